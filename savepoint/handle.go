@@ -3,6 +3,7 @@ package savepoint
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
@@ -88,6 +89,13 @@ func (h *Handle) Header(ctx context.Context) (Header, error) {
 	return header, nil
 }
 
+// opened returns nil until the header has been read.
+func (h *Handle) opened() layout.Source {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.source
+}
+
 func (h *Handle) open(ctx context.Context) (layout.Source, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -168,6 +176,10 @@ func (sp *Savepoint) ReadHeaders(ctx context.Context) error {
 }
 
 func openAll(ctx context.Context, handles []*Handle) error {
+	handles = slices.DeleteFunc(slices.Clone(handles), func(h *Handle) bool { return h.opened() != nil })
+	if len(handles) == 0 {
+		return ctx.Err()
+	}
 	failures := make([]error, len(handles))
 	err := scan.Each(ctx, handles, headerReaders, func(ctx context.Context, i int, h *Handle) error {
 		_, failures[i] = h.open(ctx)

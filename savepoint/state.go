@@ -106,9 +106,7 @@ func (op *Operator) States(ctx context.Context) ([]*State, error) {
 	}
 	merged, seen := map[identity]*State{}, map[*layout.State]bool{}
 	for _, h := range op.Handles {
-		h.mu.Lock()
-		source := h.source
-		h.mu.Unlock()
+		source := h.opened()
 		if source == nil {
 			continue
 		}

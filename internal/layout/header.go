@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -121,28 +122,49 @@ const (
 	maxHeaderSize = 64 << 20
 )
 
+// headerCache parses equal bytes once. Subtasks mostly have the same header.
+type headerCache struct {
+	mu     sync.Mutex
+	parsed map[string]func() (*header, error)
+}
+
+// parse does not keep data.
+func (c *headerCache) parse(data []byte, parse func([]byte) (*header, error)) (*header, error) {
+	c.mu.Lock()
+	result := c.parsed[string(data)]
+	if result == nil {
+		if c.parsed == nil {
+			c.parsed = map[string]func() (*header, error){}
+		}
+		own := bytes.Clone(data)
+		result = sync.OnceValues(func() (*header, error) { return parse(own) })
+		c.parsed[string(data)] = result
+	}
+	c.mu.Unlock()
+	return result()
+}
+
+var headerSpace = sync.Pool{New: func() any { return new([]byte) }}
+
 // readHeader reads a header that takes up the first size bytes of blob.
 func (o *Opener) readHeader(ctx context.Context, blob storage.Blob, size int64, keyed bool) (*header, error) {
 	if size > maxHeaderSize {
 		return nil, faultAt(blob, 0, fmt.Errorf("the header claims %d bytes, over the limit of %d", size, maxHeaderSize))
 	}
-	data := make([]byte, size)
+	space := headerSpace.Get().(*[]byte)
+	defer headerSpace.Put(space)
+	*space = slices.Grow((*space)[:0], int(size))
+	data := (*space)[:size]
 	if err := blob.ReadAt(ctx, data, 0); err != nil {
 		return nil, faultAt(blob, -1, err)
 	}
-	type cacheKey struct {
-		data  string
-		keyed bool
-	}
+	cache := &o.keyedHeaders
 	if !keyed { // Element offsets point past the Snappy stream headers, which are no part of ours.
-		for bytes.HasSuffix(data, []byte(SnappyMagic)) {
+		for cache = &o.operatorHeaders; bytes.HasSuffix(data, []byte(SnappyMagic)); {
 			data = data[:len(data)-len(SnappyMagic)]
 		}
 	}
-	parse, _ := o.headers.LoadOrStore(cacheKey{string(data), keyed}, sync.OnceValues(func() (*header, error) {
-		return o.parseHeader(data, keyed)
-	}))
-	h, err := parse.(func() (*header, error))()
+	h, err := cache.parse(data, func(data []byte) (*header, error) { return o.parseHeader(data, keyed) })
 	if err != nil {
 		return nil, faultAt(blob, 0, err)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"sync"
 
 	"github.com/stateinspect/stateinspect/internal/metadata"
 	"github.com/stateinspect/stateinspect/internal/serde"
@@ -149,7 +148,7 @@ type Opener struct {
 	// Wrap, if set, may replace the value type of an operator or coordinator state by one that knows more.
 	Wrap func(state string, kind Kind, typ serde.Type) serde.Type
 
-	headers sync.Map // subtasks mostly have the same header, byte for byte
+	keyedHeaders, operatorHeaders headerCache
 }
 
 // OpenKeyed opens a handle from the managed keyed slot.

@@ -17,12 +17,9 @@ import (
 // goroutine, where deferred work such as restoring the terminal can still run.
 func Each[U any](ctx context.Context, units []U, jobs int, work func(ctx context.Context, index int, unit U) error) error {
 	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(max(jobs, 1))
 	var crash atomic.Pointer[string]
-	for i, unit := range units {
-		if inner.Err() != nil {
-			break
-		}
+	var started atomic.Int64
+	for range min(max(jobs, 1), len(units)) {
 		group.Go(func() (err error) {
 			defer func() {
 				if cause := recover(); cause != nil {
@@ -30,10 +27,14 @@ func Each[U any](ctx context.Context, units []U, jobs int, work func(ctx context
 					err = errors.New("a worker panicked")
 				}
 			}()
-			if inner.Err() != nil {
-				return nil
+			for err == nil && inner.Err() == nil {
+				i := int(started.Add(1)) - 1
+				if i >= len(units) {
+					break
+				}
+				err = work(inner, i, units[i])
 			}
-			return work(inner, i, unit)
+			return err
 		})
 	}
 	err := group.Wait()
