@@ -55,7 +55,6 @@ func (a *app) start() error {
 	if a.ownsProcess {
 		const program = 58 << 20 // code and static data, which the runtime does not count
 		debug.SetMemoryLimit(max(a.options.Memory-program, a.options.Memory/2))
-		debug.SetGCPercent(300)
 	}
 	a.options.Store, a.options.Progress, a.started = storeWithin(a.options.Memory), new(savepoint.Progress), true
 	if isTerminal(a.stderr) {

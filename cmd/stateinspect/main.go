@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	_ "github.com/stateinspect/stateinspect/cmd/stateinspect/internal/latergc"
 )
 
 // The exit statuses.
