@@ -8,15 +8,12 @@ package savepoint
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"runtime"
 
 	"github.com/stateinspect/stateinspect/internal/connector"
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/metadata"
 	"github.com/stateinspect/stateinspect/internal/serde"
-	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -133,40 +130,4 @@ func (sp *Savepoint) Bytes() int64 {
 		total += op.Bytes
 	}
 	return total
-}
-
-func readMetadata(ctx context.Context, file storage.Blob) (*metadata.Snapshot, error) {
-	// A small file is kept whole, so that the state inside it needs no further reads.
-	const largestKept, window = 8 << 20, 256 << 10
-	r := new(wire.Reader)
-	if file.Size <= largestKept {
-		data := make([]byte, file.Size)
-		if err := file.ReadAt(ctx, data, 0); err != nil {
-			return nil, err
-		}
-		r.Reset(data)
-	} else {
-		body, err := file.Open(ctx, 0, file.Size)
-		if err != nil {
-			return nil, err
-		}
-		defer body.Close()
-		r.ResetStream(body, 0, file.Size, make([]byte, window))
-	}
-	snapshot, err := metadata.Parse(r)
-	switch name := storage.Redact(file.Location); {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case errors.Is(err, metadata.ErrNotMetadata):
-		return nil, fmt.Errorf("%s: %w. Give a savepoint's directory, or the _metadata in it", name, err)
-	case errors.Is(err, metadata.ErrVersion):
-		return nil, fmt.Errorf("%s: %w", name, err)
-	case err != nil:
-		return nil, damagedMetadata(file.Location, err)
-	}
-	return snapshot, nil
-}
-
-func damagedMetadata(location string, err error) error {
-	return fmt.Errorf("%s: %w. The file is damaged or incomplete; copy it again, or use an earlier snapshot", storage.Redact(location), err)
 }

@@ -233,7 +233,7 @@ func (r *Reader) Bytes(n int) []byte {
 	return r.buf[r.pos-n : r.pos]
 }
 
-// Skip steps over n bytes. It holds them in memory only when pinned.
+// Skip steps over n bytes. It holds them in memory only when pinned, and does not read them if the source can seek.
 func (r *Reader) Skip(n int) {
 	if uint(n) <= uint(len(r.buf)-r.pos) {
 		r.pos += n
@@ -246,6 +246,14 @@ func (r *Reader) skipAcrossRefills(n int) {
 	if n < 0 || r.pin > 0 || int64(n) > r.Remaining() {
 		r.Bytes(n)
 		return
+	}
+	// The last byte is read, to prove that it is there.
+	if seeker, ok := r.src.(io.Seeker); ok && r.err == nil && n-1 > r.filled-r.pos {
+		if _, err := seeker.Seek(int64(n-1-(r.filled-r.pos)), io.SeekCurrent); err != nil {
+			r.Fail(err)
+			return
+		}
+		r.base, r.buf, r.pos, r.filled, n = r.Offset()+int64(n-1), r.buf[:0], 0, 0, 1
 	}
 	for n > 0 && r.Need(1) {
 		step := min(n, len(r.buf)-r.pos)

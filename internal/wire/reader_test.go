@@ -62,6 +62,11 @@ func FuzzStreamReadsAsASliceDoes(f *testing.F) {
 			if got := replay(streamOver(data, end), steps); !bytes.Equal(got, want) {
 				t.Errorf("with end %d: got %x, want %x", end, got, want)
 			}
+			seeking := new(Reader)
+			seeking.ResetStream(bytes.NewReader(data), 0, end, make([]byte, 4))
+			if got := replay(seeking, steps); !bytes.Equal(got, want) {
+				t.Errorf("with end %d and a source that seeks: got %x, want %x", end, got, want)
+			}
 		}
 	})
 }
