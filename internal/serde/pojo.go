@@ -22,7 +22,6 @@ const classField = "$class"
 type pojo struct {
 	record     // each field behind its null flag
 	bare       []Type
-	sizes      []int          // the FixedSize of each
 	subclasses []pojoSubclass // the registered ones first, in tag order
 	registered int
 }
@@ -45,11 +44,10 @@ func readPojo(p *Parser, s *Snapshot) Type {
 	var members []member
 	for _, field := range p.optionalMap() {
 		bare := nested(field)
-		typ.sizes = append(typ.sizes, bare.FixedSize())
 		typ.bare, members = append(typ.bare, bare), append(members, member{field.name, nullIfTrue(bare)})
 	}
 	typ.record = *newRecord(class, members...)
-	typ.size = Variable
+	typ.size, typ.skipper = Variable, newFieldSkipper(typ.bare, true)
 
 	registered := p.optionalMap()
 	typ.registered = len(registered)
@@ -66,11 +64,14 @@ func readPojo(p *Parser, s *Snapshot) Type {
 }
 
 func (p *pojo) Decode(r *wire.Reader, t *value.Tape) {
+	if ahead := r.Buffered(); t == nil && len(ahead) > 0 && ahead[0] == pojoExactClass {
+		r.Advance(1)
+		p.skipper.skip(r)
+		return
+	}
 	switch flag := r.U8(); flag {
 	case pojoExactClass:
-		if t != nil {
-			t.Begin(p.shape)
-		}
+		t.Begin(p.shape)
 		p.decodeFields(r, t)
 	case pojoNull:
 		t.Null()
@@ -84,19 +85,18 @@ func (p *pojo) Decode(r *wire.Reader, t *value.Tape) {
 }
 
 func (p *pojo) decodeFields(r *wire.Reader, t *value.Tape) {
-	for i, field := range p.bare {
-		switch {
-		case !r.TakeZero() && r.Bool():
+	if t == nil {
+		p.skipper.skip(r)
+		return
+	}
+	for _, field := range p.bare {
+		if !r.TakeZero() && r.Bool() {
 			t.Null()
-		case t == nil && p.sizes[i] >= 0:
-			r.Skip(p.sizes[i])
-		default:
+		} else {
 			field.Decode(r, t)
 		}
 	}
-	if t != nil {
-		t.End()
-	}
+	t.End()
 }
 
 func (p *pojo) findSubclass(class []byte) int {

@@ -36,7 +36,8 @@ func numbered(types []Type) []member {
 // record is its fields, one after the other.
 type record struct {
 	described
-	fields []Type
+	fields  []Type
+	skipper fieldSkipper
 }
 
 func newRecord(name string, members ...member) *record {
@@ -53,20 +54,23 @@ func newRecord(name string, members ...member) *record {
 			rec.size += size
 		}
 	}
-	rec.shape = value.RecordOf(name, fields...)
+	rec.shape, rec.skipper = value.RecordOf(name, fields...), newFieldSkipper(rec.fields, false)
 	return rec
 }
 
 func (rec *record) Decode(r *wire.Reader, t *value.Tape) {
-	if t == nil && rec.size >= 0 {
+	switch {
+	case t != nil:
+		t.Begin(rec.shape)
+		for _, field := range rec.fields {
+			field.Decode(r, t)
+		}
+		t.End()
+	case rec.size >= 0:
 		r.Skip(rec.size)
-		return
+	default:
+		rec.skipper.skip(r)
 	}
-	t.Begin(rec.shape)
-	for _, field := range rec.fields {
-		field.Decode(r, t)
-	}
-	t.End()
 }
 
 func (rec *record) Encode(w *wire.Writer, v value.Value) error {

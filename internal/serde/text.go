@@ -22,7 +22,8 @@ func init() {
 type text struct {
 	described
 	alwaysHashable
-	countOffset int // 1 where a count of 0 stands for null
+	countOffset int  // 1 where a count of 0 stands for null
+	strict      bool // see Checker
 }
 
 func newString() Type { return newText("String", 1) }
@@ -54,6 +55,8 @@ func (s *text) Decode(r *wire.Reader, t *value.Tape) {
 	switch n := s.units(r); {
 	case n < 0:
 		t.Null()
+	case t == nil && s.strict:
+		checkUnits(r, n)
 	case t == nil:
 		// Each continuation byte among the next n means one more byte to go.
 		for n > 0 {
@@ -67,15 +70,49 @@ func (s *text) Decode(r *wire.Reader, t *value.Tape) {
 	}
 }
 
-func continuationBytes(data []byte) int {
-	n := 0
-	for ; len(data) >= 8; data = data[8:] {
-		n += bits.OnesCount64(binary.LittleEndian.Uint64(data) & 0x8080808080808080)
+// checkUnits takes what is at hand, so that a long string need not fit in the window.
+func checkUnits(r *wire.Reader, n int) {
+	var behind [2]byte // the last bytes stepped over
+	for n > 0 && r.Need(1) {
+		data := r.Buffered()
+		data = data[:min(n, len(data))]
+		r.Advance(len(data))
+		continued := continuationBytes(data)
+		n -= len(data) - continued
+		if continued > 0 && (hasOverlongUnit(append(append(make([]byte, 0, 4), behind[:]...), data[:min(2, len(data))]...)) || hasOverlongUnit(data)) {
+			r.Failf("a character takes more than three bytes")
+		}
+		for _, b := range data[max(0, len(data)-2):] {
+			behind = [2]byte{behind[1], b}
+		}
+	}
+}
+
+const topBits = 0x8080808080808080
+
+func continuationBytes(data []byte) (n int) {
+	le := binary.LittleEndian
+	for ; len(data) >= 32; data = data[32:] {
+		n += bits.OnesCount64(le.Uint64(data)&topBits | le.Uint64(data[8:])&topBits>>1 | le.Uint64(data[16:])&topBits>>2 | le.Uint64(data[24:])&topBits>>3)
 	}
 	for _, b := range data {
 		n += int(b >> 7)
 	}
 	return n
+}
+
+// hasOverlongUnit looks for three continuation bytes in a row.
+func hasOverlongUnit(data []byte) bool {
+	le := binary.LittleEndian
+	var found uint64
+	for ; len(data) >= 34; data = data[32:] {
+		found |= le.Uint64(data)&le.Uint64(data[1:])&le.Uint64(data[2:]) | le.Uint64(data[8:])&le.Uint64(data[9:])&le.Uint64(data[10:]) |
+			le.Uint64(data[16:])&le.Uint64(data[17:])&le.Uint64(data[18:]) | le.Uint64(data[24:])&le.Uint64(data[25:])&le.Uint64(data[26:])
+	}
+	for ; len(data) >= 3; data = data[1:] {
+		found |= uint64(data[0] & data[1] & data[2])
+	}
+	return found&topBits != 0
 }
 
 func appendUnits(dst []byte, r *wire.Reader, n int) []byte {
