@@ -9,6 +9,8 @@ import (
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 )
 
 // A condition is an and, an or, a not, or a term.
@@ -25,23 +27,21 @@ type term struct {
 	shortcut *shortcut
 }
 
-var dialect = &syntax.FileOptions{Set: true, While: true, TopLevelControl: true}
-
 func compile(text string, strict bool) (*Filter, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil, errors.New(`the expression is empty. Write one such as state == "cart" and value.cents > 100`)
 	}
-	expr, err := dialect.ParseExpr("", text, 0)
+	expr, err := dialect.Syntax.ParseExpr("", text, 0)
 	if err != nil {
 		return nil, explainSyntax(err)
 	}
-	builtins := Builtins()
+	builtins := dialect.Builtins()
 	known := func(name string) bool { return builtins.Has(name) || slices.Contains(fieldNames[:], name) }
-	if _, err := resolve.ExprOptions(dialect, expr, known, starlark.Universe.Has); err != nil {
+	if _, err := resolve.ExprOptions(dialect.Syntax, expr, known, starlark.Universe.Has); err != nil {
 		return nil, explainSyntax(err)
 	}
 	f := &Filter{strict: strict}
-	if f.root, err = f.compileCondition(expr, builtins); err != nil {
+	if f.root, err = f.compileCondition(expr); err != nil {
 		return nil, err
 	}
 	// What fails before it reads any field would fail on every row.
@@ -65,21 +65,21 @@ func explainSyntax(err error) error {
 	return err
 }
 
-func (f *Filter) compileCondition(expr syntax.Expr, builtins starlark.StringDict) (c *condition, err error) {
+func (f *Filter) compileCondition(expr syntax.Expr) (c *condition, err error) {
 	switch e := expr.(type) {
 	case *syntax.ParenExpr:
-		return f.compileCondition(e.X, builtins)
+		return f.compileCondition(e.X)
 	case *syntax.UnaryExpr:
 		if e.Op == syntax.NOT {
 			c = &condition{op: e.Op}
-			c.left, err = f.compileCondition(e.X, builtins)
+			c.left, err = f.compileCondition(e.X)
 			return c, err
 		}
 	case *syntax.BinaryExpr:
 		if e.Op == syntax.AND || e.Op == syntax.OR {
 			c = &condition{op: e.Op}
-			if c.left, err = f.compileCondition(e.X, builtins); err == nil {
-				c.right, err = f.compileCondition(e.Y, builtins)
+			if c.left, err = f.compileCondition(e.X); err == nil {
+				c.right, err = f.compileCondition(e.Y)
 			}
 			return c, err
 		}
@@ -88,10 +88,23 @@ func (f *Filter) compileCondition(expr syntax.Expr, builtins starlark.StringDict
 	}
 	t := &term{index: len(f.terms), shortcut: shortcutFor(expr)}
 	f.terms = append(f.terms, t)
-	lambda := &syntax.LambdaExpr{Body: expr}
-	replaceAll(lambda, f.guard)
-	t.function, err = starlark.EvalExprOptions(dialect, new(starlark.Thread), lambda, builtins)
+	t.function, err = dialect.Function(expr, f.noteRead, loadField)
 	return &condition{term: t}, err
+}
+
+// noteRead returns the number of the field that expr names, and notes that the filter reads it.
+func (f *Filter) noteRead(expr syntax.Expr) (int, bool) {
+	which, ok := fieldOf(expr)
+	if ok {
+		f.reads[which] = true
+	}
+	return int(which), ok
+}
+
+func loadField(thread *starlark.Thread, which int) (starlark.Value, error) {
+	e := thread.Local(evaluatorKey).(*evaluator)
+	v, err := e.field(field(which))
+	return dialect.View(v, &e.peeked), err
 }
 
 // fieldOf returns the row's field that expr names, unless a local variable hides it.
@@ -103,24 +116,4 @@ func fieldOf(expr syntax.Expr) (field, bool) {
 		}
 	}
 	return 0, false
-}
-
-// CompileScript compiles a Starlark file in which values compare as they do in a filter. Run it with
-// [Builtins] as its predeclared names, on a thread that has been through [LimitSteps].
-func CompileScript(filename string, source []byte) (*starlark.Program, error) {
-	file, err := dialect.Parse(filename, source, 0)
-	if err != nil {
-		return nil, err
-	}
-	replaceAll(file, routeOperator)
-	return starlark.FileProgram(file, Builtins().Has)
-}
-
-// MaxSteps is how many instructions of the Starlark interpreter one row may take.
-const MaxSteps = 20_000_000
-
-// LimitSteps gives a thread [MaxSteps] for the next row.
-func LimitSteps(thread *starlark.Thread) {
-	thread.Steps = 0
-	thread.SetMaxExecutionSteps(MaxSteps)
 }

@@ -7,6 +7,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/stateinspect/stateinspect/savepoint"
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -104,18 +105,18 @@ func (e *evaluator) termHolds(t *term) (bool, error) {
 		}
 	}
 	e.thread.Uncancel()
-	LimitSteps(&e.thread)
+	dialect.LimitSteps(&e.thread)
 	result, err := starlark.Call(&e.thread, t.function, nil, nil)
 	if err != nil {
 		return false, err
 	}
-	if isOpaque(result) {
+	if dialect.IsOpaque(result) {
 		return false, ErrOpaque
 	}
 	return bool(result.Truth()), nil
 }
 
-var errUnfit error = misfit("the expression does not apply")
+var errUnfit error = dialect.Misfit("the expression does not apply")
 
 // foresee returns what a condition may come to on the rows of the scope.
 func (e *evaluator) foresee(c *condition) outcomes {
@@ -137,7 +138,7 @@ func (e *evaluator) foresee(c *condition) outcomes {
 
 func (e *evaluator) foreseeTerm(t *term) outcomes {
 	holds, err := e.termHolds(t)
-	switch _, never := errors.AsType[misfit](err); {
+	switch _, never := errors.AsType[dialect.Misfit](err); {
 	case never:
 		return 0
 	case err != nil:

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"github.com/stateinspect/stateinspect/savepoint"
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -30,7 +31,7 @@ var fieldNames = [fieldCount]string{"key", "namespace", "map_key", "value", "ope
 
 var errAbsent = func() (errs [fieldCount]error) {
 	for i, name := range fieldNames {
-		errs[i] = misfit("a row has no " + name)
+		errs[i] = dialect.Misfit("a row has no " + name)
 	}
 	return errs
 }()

@@ -16,10 +16,11 @@ import (
 	"sync/atomic"
 
 	"github.com/stateinspect/stateinspect/savepoint"
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 )
 
 // ErrOpaque is wrapped by the error of a strict filter that needs to look inside an opaque value.
-var ErrOpaque = errors.New("the expression looks inside an opaque value, which only the job's classes can read")
+var ErrOpaque = dialect.ErrOpaque
 
 // Filter is a compiled expression. It is safe for concurrent use.
 type Filter struct {
@@ -60,7 +61,7 @@ func (f *Filter) NewTest() func(*savepoint.Row) (bool, error) {
 
 // absorb returns nil for an error that only means that the row does not match.
 func (f *Filter) absorb(row *savepoint.Row, err error) error {
-	if reason, ok := errors.AsType[misfit](err); ok {
+	if reason, ok := errors.AsType[dialect.Misfit](err); ok {
 		if f.firstMisfit.Load() == nil {
 			f.firstMisfit.CompareAndSwap(nil, new(fmt.Sprintf("in %s, %s", row.State.Label(), reason)))
 		}
@@ -90,10 +91,3 @@ func (f *Filter) Misfit() string {
 
 // OpaqueRows counts the rows that were passed over because the expression met an opaque value.
 func (f *Filter) OpaqueRows() int64 { return f.opaqueRows.Load() }
-
-// A misfit says why the expression does not apply to a row.
-type misfit string
-
-func (m misfit) Error() string { return string(m) }
-
-func misfitf(format string, args ...any) error { return misfit(fmt.Sprintf(format, args...)) }

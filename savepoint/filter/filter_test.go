@@ -2,11 +2,13 @@ package filter
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"testing"
 
 	"go.starlark.net/starlark"
 
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -38,8 +40,7 @@ func sample(t testing.TB) value.Value {
 	tape.String("seven")
 	tape.End()
 	tape.Bytes([]byte("hi"))
-	nan, _ := textValue("NaN").ToFloat(64)
-	tape.Float(nan, 64)
+	tape.Float(math.NaN(), 64)
 	tape.Int(2)
 	tape.End()
 	return tape.Value(value.Mark{})
@@ -50,7 +51,7 @@ func verdict(f *Filter, v value.Value) string {
 	e := f.newEvaluator()
 	e.fields[fieldValue], e.loaded = v, 1<<fieldValue
 	holds, err := e.holds(f.root)
-	switch _, unfit := errors.AsType[misfit](err); {
+	switch _, unfit := errors.AsType[dialect.Misfit](err); {
 	case unfit:
 		return "misfit"
 	case errors.Is(err, ErrOpaque) || e.peeked:
@@ -122,11 +123,11 @@ func TestMistakesAreFoundBeforeAnyRow(t *testing.T) {
 }
 
 func TestScriptsCompareAsFiltersDo(t *testing.T) {
-	program, err := CompileScript("test.star", []byte("def f(x, by=1):\n  n = 0\n  while n < 2:\n    n += by\n  return x == 10.5 and x > 9\nresult = f(decimal('10.50'), by=2)\n"))
+	program, err := dialect.CompileScript("test.star", []byte("def f(x, by=1):\n  n = 0\n  while n < 2:\n    n += by\n  return x == 10.5 and x > 9\nresult = f(decimal('10.50'), by=2)\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if globals, err := program.Init(new(starlark.Thread), Builtins()); err != nil || globals["result"] != starlark.True {
+	if globals, err := program.Init(new(starlark.Thread), dialect.Builtins()); err != nil || globals["result"] != starlark.True {
 		t.Errorf("got %v, %v", globals, err)
 	}
 }
@@ -134,7 +135,7 @@ func TestScriptsCompareAsFiltersDo(t *testing.T) {
 func TestScalarsSurviveTheWayBack(t *testing.T) {
 	for name, field := range sample(t).Fields() {
 		var tape value.Tape
-		if scalar := Scalar(field); scalar != nil && (!PutScalar(&tape, scalar) || tape.Value(value.Mark{}).String() != field.String()) {
+		if scalar := dialect.Scalar(field); scalar != nil && (!dialect.PutScalar(&tape, scalar) || tape.Value(value.Mark{}).String() != field.String()) {
 			t.Errorf("%s: %s came back as %s", name, field, tape.Value(value.Mark{}))
 		}
 	}

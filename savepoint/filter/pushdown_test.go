@@ -139,7 +139,7 @@ func TestEveryKeyIsFound(t *testing.T) {
 			if len(terms) == 1 {
 				terms = append(terms, "key == "+row.Field("key").String())
 			}
-			if expr := strings.Join(terms, " and "); i%4 == 0 && row.Field("key").Kind() != value.Missing && !strings.Contains(expr, `\ud`) && !strings.Contains(expr, opaqueField) {
+			if expr := strings.Join(terms, " and "); i%4 == 0 && row.Field("key").Kind() != value.Missing && !strings.Contains(expr, `\ud`) && !strings.Contains(expr, "$opaque") {
 				q := mustCompile(t, expr).Apply(t.Context(), sp, savepoint.Query{})
 				if pushed += min(len(q.Keys), 1); !slices.Contains(rowsOf(t, sp, q), text) {
 					t.Errorf("%s misses %s", expr, text)

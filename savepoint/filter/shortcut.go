@@ -8,6 +8,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -49,7 +50,7 @@ func (s *shortcut) try(e *evaluator) answer {
 		switch {
 		case v.Kind() == value.Opaque:
 			return unsure
-		case child.Kind() == value.Missing || !isObject(v):
+		case child.Kind() == value.Missing || !dialect.IsObject(v):
 			return unfit
 		}
 		v = child
@@ -97,7 +98,7 @@ func constant(expr syntax.Expr) starlark.Value {
 		switch node := node.(type) {
 		case nil, *syntax.Literal, *syntax.ListExpr, *syntax.TupleExpr, *syntax.ParenExpr, *syntax.UnaryExpr:
 		case *syntax.Ident:
-			literal = literal && (node.Name == "None" || node.Name == "True" || node.Name == "False" || jsonLiterals.Has(node.Name))
+			literal = literal && (node.Name == "None" || node.Name == "True" || node.Name == "False" || dialect.JSONLiterals.Has(node.Name))
 		default:
 			literal = false
 		}
@@ -106,7 +107,7 @@ func constant(expr syntax.Expr) starlark.Value {
 	if unary, ok := expr.(*syntax.UnaryExpr); !literal || ok && unary.Op != syntax.MINUS {
 		return nil
 	}
-	v, _ := starlark.EvalExprOptions(dialect, new(starlark.Thread), expr, jsonLiterals) // The term reports any error.
+	v, _ := starlark.EvalExprOptions(dialect.Syntax, new(starlark.Thread), expr, dialect.JSONLiterals) // The term reports any error.
 	return v
 }
 
@@ -157,13 +158,13 @@ func comparing(expr syntax.Expr, op syntax.Token, operand starlark.Value) *short
 	}
 	equality := op == syntax.EQL || op == syntax.NEQ
 	_, isText := operand.(starlark.String)
-	if !equality && !isText && !isNumber(operand) {
+	if !equality && !isText && !dialect.IsNumber(operand) {
 		return nil
 	}
 	s := on(expr, func(v value.Value) answer {
 		switch order, related := compare(v); {
 		case related == yes:
-			return answerOf(satisfies(op, order))
+			return answerOf(dialect.Satisfies(op, order))
 		case related == unsure:
 			return unsure
 		case equality:
@@ -192,7 +193,7 @@ func comparer(operand starlark.Value) func(value.Value) (order int, related answ
 		return func(v value.Value) (int, answer) {
 			switch text, _ := v.Text(); v.Kind() {
 			case value.String:
-				return compareText(text, other), yes
+				return dialect.CompareText(text, other), yes
 			case value.Null, value.Bool, value.Int, value.List, value.Map, value.Record:
 				return 0, no
 			}
@@ -221,7 +222,7 @@ func numberComparer(operand starlark.Value) func(value.Value) (int, answer) {
 				return 0, unsure
 			}
 		case value.Float:
-			f = printedFloat(v)
+			f = dialect.PrintedFloat(v)
 		case value.Decimal:
 			return 0, unsure
 		default:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stateinspect/stateinspect/internal/repartition"
 	"github.com/stateinspect/stateinspect/savepoint"
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -35,7 +36,7 @@ func (s KeyHash) Edits(ctx context.Context, env *Env) ([]savepoint.Edit, error) 
 		return nil, err
 	}
 	// A hash needs none of what a row script's dialect adds, and does need these names.
-	_, compiled, err := starlark.SourceProgramOptions(dialect, filename, source, javaBuiltins.Has)
+	_, compiled, err := starlark.SourceProgramOptions(dialect.Syntax, filename, source, javaBuiltins.Has)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/stateinspect/stateinspect/savepoint/filter"
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -62,7 +62,7 @@ func (o object) Binary(op syntax.Token, other starlark.Value, side starlark.Side
 
 // toStarlark makes a copy that a script may change, in the shape that dump prints.
 func toStarlark(v value.Value) starlark.Value {
-	if scalar := filter.Scalar(v); scalar != nil {
+	if scalar := dialect.Scalar(v); scalar != nil {
 		return scalar
 	}
 	if v.Kind() == value.Record {
@@ -75,7 +75,7 @@ func toStarlark(v value.Value) starlark.Value {
 	if v.Kind() == value.Map && v.Shape().Key.Kind == value.String {
 		entries := newObject(0)
 		for key, elem := range v.Entries() {
-			_ = entries.SetKey(filter.Scalar(key), toStarlark(elem)) // A string or None is always a good key.
+			_ = entries.SetKey(dialect.Scalar(key), toStarlark(elem)) // A string or None is always a good key.
 		}
 		return entries
 	}
@@ -95,7 +95,7 @@ func toStarlark(v value.Value) starlark.Value {
 // fromStarlark writes a script's result to a tape, where the encoders check it against its type.
 func fromStarlark(tape *value.Tape, v starlark.Value) (value.Value, error) {
 	mark := tape.Mark()
-	budget := filter.MaxSteps
+	budget := dialect.MaxSteps
 	err := put(tape, v, 0, &budget)
 	return tape.Value(mark), err
 }
@@ -106,7 +106,7 @@ func put(tape *value.Tape, v starlark.Value, depth int, budget *int) error {
 	if *budget--; depth > value.MaxDepth || *budget < 0 {
 		return errEndless
 	}
-	if filter.PutScalar(tape, v) {
+	if dialect.PutScalar(tape, v) {
 		return nil
 	}
 	var children []starlark.Value

@@ -11,10 +11,8 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/stateinspect/stateinspect/savepoint/filter"
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 )
-
-var dialect = &syntax.FileOptions{Set: true, While: true, TopLevelControl: true}
 
 // program is a Starlark function of one argument. It has no way to files, the network or the clock,
 // and its globals are frozen, so any number of threads can call it.
@@ -46,7 +44,7 @@ func (env *Env) load(compiled *starlark.Program, builtins starlark.StringDict, n
 	}
 	p := &program{print: env.Print}
 	thread := p.newThread()
-	filter.LimitSteps(thread)
+	dialect.LimitSteps(thread)
 	globals, err := compiled.Init(thread, builtins)
 	if err != nil {
 		return nil, explain(err)
@@ -77,7 +75,7 @@ func (p *program) newThread() *starlark.Thread {
 }
 
 func (p *program) call(thread *starlark.Thread, argument starlark.Value) (starlark.Value, error) {
-	filter.LimitSteps(thread)
+	dialect.LimitSteps(thread)
 	result, err := starlark.Call(thread, p.function, starlark.Tuple{argument}, nil)
 	return result, explain(err)
 }
@@ -96,7 +94,7 @@ func explain(err error) error {
 
 // checkReturns fails if the function could give None by accident, which for a row means to delete it.
 func (p *program) checkReturns(filename string, source []byte) error {
-	file, err := dialect.Parse(filename, source, 0)
+	file, err := dialect.Syntax.Parse(filename, source, 0)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/filter"
+	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -49,11 +50,11 @@ func (s Script) Edits(ctx context.Context, env *Env) ([]savepoint.Edit, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := filter.CompileScript(filename, source)
+	compiled, err := dialect.CompileScript(filename, source)
 	if err != nil {
 		return nil, err
 	}
-	p, err := env.load(compiled, filter.Builtins(), "transform")
+	p, err := env.load(compiled, dialect.Builtins(), "transform")
 	if err == nil {
 		err = p.checkReturns(filename, source)
 	}

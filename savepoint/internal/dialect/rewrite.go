@@ -1,8 +1,9 @@
-package filter
+package dialect
 
 import (
 	"reflect"
 
+	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 )
 
@@ -51,14 +52,25 @@ func routeOperator(expr syntax.Expr) syntax.Expr {
 	return expr
 }
 
-// guard makes a row's fields load on demand, and makes each operation that depends on a type report a misfit.
-func (f *Filter) guard(expr syntax.Expr) syntax.Expr {
-	switch e := expr.(type) {
-	case *syntax.Ident:
-		if which, ok := fieldOf(e); ok {
-			f.reads[which] = true
-			return callHelper("$field", e.NamePos, number(int(which)))
+// Function compiles a resolved expression into a function without parameters, in which each operation that
+// depends on a type reports a [Misfit]. A name for which numberOf returns true is fetched from load when it is reached.
+func Function(expr syntax.Expr, numberOf func(syntax.Expr) (int, bool), load func(*starlark.Thread, int) (starlark.Value, error)) (starlark.Value, error) {
+	lambda := &syntax.LambdaExpr{Body: expr}
+	replaceAll(lambda, func(expr syntax.Expr) syntax.Expr {
+		if n, ok := numberOf(expr); ok {
+			return callHelper("$load", syntax.Start(expr), number(n))
 		}
+		return guard(expr)
+	})
+	names := Builtins()
+	names["$load"] = newHelper("$load", func(thread *starlark.Thread, args starlark.Tuple) (starlark.Value, error) {
+		return load(thread, int(smallInt(args[0])))
+	})
+	return starlark.EvalExprOptions(Syntax, new(starlark.Thread), lambda, names)
+}
+
+func guard(expr syntax.Expr) syntax.Expr {
+	switch e := expr.(type) {
 	case *syntax.CallExpr:
 		if dot, ok := e.Fn.(*syntax.DotExpr); ok {
 			e.Fn = lookUp("$method", dot)

@@ -1,4 +1,4 @@
-package filter
+package dialect
 
 import (
 	"bytes"
@@ -31,10 +31,10 @@ func operate(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
 }
 
 func mismatch(op syntax.Token, x, y starlark.Value) error {
-	if isOpaque(x) || isOpaque(y) || listsOpaque(x) || listsOpaque(y) {
+	if IsOpaque(x) || IsOpaque(y) || listsOpaque(x) || listsOpaque(y) {
 		return ErrOpaque
 	}
-	return misfitf("%s %s %s is not defined", x.Type(), op, y.Type())
+	return Misfitf("%s %s %s is not defined", x.Type(), op, y.Type())
 }
 
 func calculate(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
@@ -44,17 +44,18 @@ func calculate(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
 			return nil, fmt.Errorf("a repetition may have at most %d elements", longest)
 		}
 	}
-	if isOpaque(x) || isOpaque(y) {
+	if IsOpaque(x) || IsOpaque(y) {
 		return nil, ErrOpaque
 	}
 	result, err := starlark.Binary(op, x, y)
-	if err != nil && (!isNumber(x) || !isNumber(y)) {
+	if err != nil && (!IsNumber(x) || !IsNumber(y)) {
 		return nil, mismatch(op, x, y)
 	}
 	return result, err
 }
 
-func isNumber(x starlark.Value) bool {
+// IsNumber takes in decimals.
+func IsNumber(x starlark.Value) bool {
 	switch x.(type) {
 	case starlark.Int, starlark.Float, Decimal:
 		return true
@@ -92,7 +93,7 @@ func textValue(text string) value.Value {
 }
 
 func equal(x, y starlark.Value, depth int) (bool, error) {
-	if isOpaque(x) || isOpaque(y) {
+	if IsOpaque(x) || IsOpaque(y) {
 		return false, ErrOpaque
 	}
 	if depth == 0 {
@@ -144,7 +145,7 @@ func contains(container, x starlark.Value) (bool, error) {
 		return false, nil
 	}
 	found, err := starlark.Binary(syntax.IN, x, container)
-	if err != nil || isOpaque(x) {
+	if err != nil || IsOpaque(x) {
 		return false, mismatch(syntax.IN, x, container)
 	}
 	return bool(found.Truth()), nil
@@ -153,7 +154,7 @@ func contains(container, x starlark.Value) (bool, error) {
 func ordered(op syntax.Token, x, y starlark.Value) (bool, error) {
 	if a, ok := x.(starlark.String); ok {
 		if b, ok := y.(starlark.String); ok {
-			return satisfies(op, compareText([]byte(a), []byte(b))), nil
+			return Satisfies(op, CompareText([]byte(a), []byte(b))), nil
 		}
 	}
 	a, b := alike(x, y)
@@ -164,8 +165,8 @@ func ordered(op syntax.Token, x, y starlark.Value) (bool, error) {
 	return holds, nil
 }
 
-// compareText orders by bytes, but for the Z of two instants, which would put 10:00:00Z after 10:00:00.5Z.
-func compareText(a, b []byte) int {
+// CompareText orders by bytes, but for the Z of two instants, which would put 10:00:00Z after 10:00:00.5Z.
+func CompareText(a, b []byte) int {
 	if isInstant(a) && isInstant(b) {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
@@ -176,8 +177,8 @@ func isInstant(text []byte) bool {
 	return len(text) >= len("2006-01-02T15:04:05Z") && text[len("2006-01-02")] == 'T' && text[len(text)-1] == 'Z'
 }
 
-// satisfies reads the result of a three-way comparison.
-func satisfies(op syntax.Token, order int) bool {
+// Satisfies reads the result of a three-way comparison.
+func Satisfies(op syntax.Token, order int) bool {
 	switch op {
 	case syntax.EQL:
 		return order == 0

@@ -1,4 +1,4 @@
-package filter
+package dialect
 
 import (
 	"encoding/base64"
@@ -25,7 +25,7 @@ func Scalar(v value.Value) starlark.Value {
 		n, _ := v.Int()
 		return starlark.MakeInt64(n)
 	case value.Float:
-		return starlark.Float(printedFloat(v))
+		return starlark.Float(PrintedFloat(v))
 	case value.Decimal:
 		return Decimal(v.AppendPlain(nil))
 	case value.Opaque:
@@ -35,8 +35,8 @@ func Scalar(v value.Value) starlark.Value {
 	return starlark.String(v.AppendPlain(nil))
 }
 
-// printedFloat widens a 32-bit number by its digits, so that what prints as 0.1 equals 0.1.
-func printedFloat(v value.Value) float64 {
+// PrintedFloat widens a 32-bit number by its digits, so that what prints as 0.1 equals 0.1.
+func PrintedFloat(v value.Value) float64 {
 	f, bits := v.Float()
 	if bits == 32 {
 		var digits [32]byte
@@ -86,7 +86,8 @@ type Opaque struct {
 
 const opaqueField = "$opaque"
 
-func isOpaque(x starlark.Value) bool {
+// IsOpaque reports whether x is an [Opaque].
+func IsOpaque(x starlark.Value) bool {
 	_, ok := x.(Opaque)
 	return ok
 }

@@ -1,4 +1,4 @@
-package filter
+package dialect
 
 import (
 	"fmt"
@@ -56,7 +56,7 @@ func decimalOf(unscaled *big.Int, scale int32) Decimal {
 func toDecimal(x starlark.Value) (Decimal, bool) {
 	text, isString := starlark.AsString(x)
 	if !isString {
-		if !isNumber(x) {
+		if !IsNumber(x) {
 			return "", false
 		}
 		text = x.String()
@@ -118,7 +118,7 @@ func (d Decimal) Cmp(other starlark.Value, _ int) (int, error) {
 func (d Decimal) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
 	x := d
 	y, ok := toDecimal(other)
-	if !ok || !isNumber(other) {
+	if !ok || !IsNumber(other) {
 		return nil, nil //nolint:nilnil // That is how Starlark hears "not defined".
 	}
 	if side == starlark.Right {

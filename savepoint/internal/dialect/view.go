@@ -1,4 +1,4 @@
-package filter
+package dialect
 
 import (
 	"errors"
@@ -9,21 +9,21 @@ import (
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
-// view shows v to Starlark in the form of its JSON. The fields of an object stay on the tape until they are read.
-func view(v value.Value, peeked *bool) starlark.Value {
+// View shows v to Starlark in the form of its JSON. The fields of an object stay on the tape until they are read.
+func View(v value.Value, peeked *bool) starlark.Value {
 	var elems []starlark.Value
 	switch {
-	case isObject(v):
+	case IsObject(v):
 		return &object{v, peeked}
 	case v.Kind() == value.List:
 		for elem := range v.Elems() {
-			elems = append(elems, view(elem, peeked))
+			elems = append(elems, View(elem, peeked))
 		}
 	case v.Kind() == value.Map:
 		for key, elem := range v.Entries() {
 			pair := starlark.NewDict(2)
-			_ = pair.SetKey(starlark.String("key"), view(key, peeked)) // A new dict takes any string.
-			_ = pair.SetKey(starlark.String("value"), view(elem, peeked))
+			_ = pair.SetKey(starlark.String("key"), View(key, peeked)) // A new dict takes any string.
+			_ = pair.SetKey(starlark.String("value"), View(elem, peeked))
 			elems = append(elems, pair)
 		}
 	case v.Kind() == value.Opaque:
@@ -36,7 +36,8 @@ func view(v value.Value, peeked *bool) starlark.Value {
 	return starlark.NewList(elems)
 }
 
-func isObject(v value.Value) bool {
+// IsObject reports whether the JSON of v is an object.
+func IsObject(v value.Value) bool {
 	return v.Kind() == value.Record || v.Kind() == value.Map && v.Shape().Key.IsText()
 }
 
@@ -59,22 +60,22 @@ func (*object) Hash() (uint32, error)  { return 0, errors.New("unhashable type: 
 func (o *object) Len() int             { return o.value.Len() }
 
 func (o *object) Get(key starlark.Value) (starlark.Value, bool, error) {
-	if isOpaque(key) {
+	if IsOpaque(key) {
 		return nil, false, ErrOpaque
 	}
 	name, ok := key.(starlark.String)
 	if field := o.value.Field(string(name)); ok && field.Kind() != value.Missing {
-		return view(field, o.peeked), true, nil
+		return View(field, o.peeked), true, nil
 	}
 	return nil, false, nil
 }
 
 func (o *object) Items() (items []starlark.Tuple) {
 	for name, field := range o.value.Fields() {
-		items = append(items, starlark.Tuple{starlark.String(name), view(field, o.peeked)})
+		items = append(items, starlark.Tuple{starlark.String(name), View(field, o.peeked)})
 	}
 	for key, elem := range o.value.Entries() {
-		items = append(items, starlark.Tuple{view(key, o.peeked), view(elem, o.peeked)})
+		items = append(items, starlark.Tuple{View(key, o.peeked), View(elem, o.peeked)})
 	}
 	return items
 }

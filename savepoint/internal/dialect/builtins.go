@@ -1,4 +1,4 @@
-package filter
+package dialect
 
 import (
 	"fmt"
@@ -9,12 +9,13 @@ import (
 	"go.starlark.net/syntax"
 )
 
-var jsonLiterals = starlark.StringDict{"true": starlark.True, "false": starlark.False, "null": starlark.None}
+// JSONLiterals lets values be written as in a row.
+var JSONLiterals = starlark.StringDict{"true": starlark.True, "false": starlark.False, "null": starlark.None}
 
 // Builtins returns the names that an expression or a script has beyond Starlark's own: true, false,
 // null, decimal, and the helpers that compiled code calls.
 func Builtins() starlark.StringDict {
-	names := maps.Clone(jsonLiterals)
+	names := maps.Clone(JSONLiterals)
 	for name, builtin := range starlark.Universe {
 		if builtin, ok := builtin.(*starlark.Builtin); ok && name != "type" && name != "fail" && name != "print" {
 			names[name] = guarded(builtin)
@@ -22,19 +23,20 @@ func Builtins() starlark.StringDict {
 	}
 	names["decimal"] = guarded(starlark.NewBuiltin("decimal", makeDecimal))
 	for name, helper := range helpers {
-		names[name] = starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-			return helper(thread, args)
-		})
+		names[name] = newHelper(name, helper)
 	}
 	return names
 }
 
-var helpers = map[string]func(*starlark.Thread, starlark.Tuple) (starlark.Value, error){
-	"$field": func(thread *starlark.Thread, args starlark.Tuple) (starlark.Value, error) {
-		e := thread.Local(evaluatorKey).(*evaluator)
-		v, err := e.field(field(smallInt(args[0])))
-		return view(v, &e.peeked), err
-	},
+type helper func(*starlark.Thread, starlark.Tuple) (starlark.Value, error)
+
+func newHelper(name string, run helper) *starlark.Builtin {
+	return starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+		return run(thread, args)
+	})
+}
+
+var helpers = map[string]helper{
 	"$operate": func(_ *starlark.Thread, args starlark.Tuple) (starlark.Value, error) {
 		return operate(syntax.Token(smallInt(args[0])), args[1], args[2])
 	},
@@ -65,10 +67,10 @@ func require[T starlark.Value](_ *starlark.Thread, args starlark.Tuple) (starlar
 
 // lacks is the error for a part that x does not have, or does not show.
 func lacks(x starlark.Value, what string) error {
-	if isOpaque(x) {
+	if IsOpaque(x) {
 		return ErrOpaque
 	}
-	return misfitf("a value of type %s has no %s", x.Type(), what)
+	return Misfitf("a value of type %s has no %s", x.Type(), what)
 }
 
 // attribute finds a field, and never a method: value.count must not match every string.
@@ -94,7 +96,7 @@ func method(x starlark.Value, name starlark.String) (starlark.Value, error) {
 func element(x, index starlark.Value) (starlark.Value, error) {
 	switch x := x.(type) {
 	case starlark.Mapping:
-		if found, ok, err := x.Get(index); ok || isOpaque(index) {
+		if found, ok, err := x.Get(index); ok || IsOpaque(index) {
 			return found, err
 		}
 	case Opaque:
@@ -113,7 +115,7 @@ func element(x, index starlark.Value) (starlark.Value, error) {
 func guarded(builtin *starlark.Builtin) *starlark.Builtin {
 	name := builtin.Name()
 	return starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-		if slices.ContainsFunc(args, isOpaque) || name != "len" && slices.ContainsFunc(args, listsOpaque) || listsOpaque(builtin.Receiver()) {
+		if slices.ContainsFunc(args, IsOpaque) || name != "len" && slices.ContainsFunc(args, listsOpaque) || listsOpaque(builtin.Receiver()) {
 			return nil, ErrOpaque
 		}
 		if len(args) == 1 {
@@ -125,7 +127,7 @@ func guarded(builtin *starlark.Builtin) *starlark.Builtin {
 		}
 		result, err := builtin.CallInternal(thread, args, kwargs)
 		if _, fromCallback := err.(*starlark.EvalError); err != nil && !fromCallback && len(args) > 0 { //nolint:errorlint // Only the outermost error tells.
-			return nil, misfit(err.Error())
+			return nil, Misfit(err.Error())
 		}
 		if name == "range" && err == nil && starlark.Len(result) > MaxSteps {
 			return nil, fmt.Errorf("range: more than %d elements", MaxSteps)
@@ -137,7 +139,7 @@ func guarded(builtin *starlark.Builtin) *starlark.Builtin {
 func listsOpaque(x starlark.Value) bool {
 	list, ok := x.(*starlark.List)
 	for i := 0; ok && i < list.Len(); i++ {
-		if isOpaque(list.Index(i)) || listsOpaque(list.Index(i)) {
+		if IsOpaque(list.Index(i)) || listsOpaque(list.Index(i)) {
 			return true
 		}
 	}
