@@ -165,12 +165,12 @@ func mayBeOpaque(shape *value.Shape) bool {
 func (v *verifier) checkRows(ctx context.Context, split savepoint.Split) {
 	var checker savepoint.RowChecker
 	var rows int64
-	for row, err := range split.Rows(ctx) {
+	for row, err := range checker.Rows(ctx, split) {
 		if err != nil {
 			v.logReadError("data-damaged", v.losses.Absorb(err))
 			continue
 		}
-		rows++
+		rows += row.Count()
 		home, err := checker.Check(row)
 		if err != nil {
 			v.logReadError("row-undecodable", err)

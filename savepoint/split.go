@@ -21,6 +21,8 @@ type Split struct {
 	query *Query
 	keys  *keyMatcher
 	err   error // why the handle cannot be read
+	// folding, if set, makes the query Summed on these terms.
+	folding func(*State) layout.Folding
 }
 
 // Rows yields the split's rows, as [Savepoint.Rows] does.
@@ -34,6 +36,10 @@ func (s *Split) request() layout.Request {
 	request := layout.Request{Groups: s.KeyGroups, Key: s.keys.onlyEncoding()}
 	if q.Filter == nil {
 		request.OmitLarge, request.Sum = q.SizesOnly || q.Summed, q.Summed
+		if s.folding != nil {
+			request.OmitLarge, request.Sum = true, true
+			request.Folding = func(stored *layout.State) layout.Folding { return s.folding(op.stateOf(stored)) }
+		}
 	}
 	if q.State != "" || q.States != nil || q.Keys != nil {
 		verdicts := map[*layout.State]bool{}

@@ -2,7 +2,8 @@ package savepoint
 
 import (
 	"context"
-	"strings"
+	"errors"
+	"iter"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/serde"
@@ -36,29 +37,43 @@ type RowChecker struct {
 	json  []byte
 }
 
+// checkPlan has nil for a part that the state lacks.
 type checkPlan struct {
-	state *State
-	// measured marks the parts whose types check as much when they step over a value as when they decode it.
-	measured [PartValue + 1]bool
-	hasher   serde.Hasher // nil unless the hash is certain
+	state                          *State
+	key, namespace, mapKey, stored *serde.Checker
+	hasher                         serde.Hasher // nil unless the hash is certain
 }
 
-func newCheckPlan(state *State) *checkPlan {
-	plan := &checkPlan{state: state, hasher: serde.CertainHasher(state.stored.Key)}
-	for p, shape := range []*value.Shape{state.Key, state.Namespace, state.MapKey, state.Value} {
-		plan.measured[p] = shape == nil || !shape.Contains(needsDecoding)
+func (c *RowChecker) planOf(state *State) *checkPlan {
+	plan := c.plans[state]
+	if plan != nil {
+		return plan
 	}
+	types := state.stored
+	plan = &checkPlan{state: state, key: serde.NewChecker(types.Key), mapKey: serde.NewChecker(types.MapKey), hasher: serde.CertainHasher(types.Key)}
+	if state.Namespace != nil {
+		plan.namespace = serde.NewChecker(types.Namespace)
+	}
+	if state.TTL {
+		plan.stored = serde.NewChecker(types.Stored)
+	} else {
+		plan.stored = serde.NewChecker(types.Value) // That of a connector knows more than the stored type.
+	}
+	if c.plans == nil {
+		c.plans = map[*State]*checkPlan{}
+	}
+	c.plans[state] = plan
 	return plan
 }
 
-// needsDecoding is false only of Flink's basic types that give a meaning to any bytes of the right length, and of their containers.
-func needsDecoding(s *value.Shape) bool {
-	switch s.Kind {
-	case value.Bool, value.Int, value.Float, value.String, value.Bytes, value.List, value.Map, value.Record:
-		basic := strings.HasPrefix(s.Serializer, "org.apache.flink.api.") || strings.HasPrefix(s.Serializer, "org.apache.flink.streaming.api.windowing.")
-		return !basic || s.Symbols != nil || strings.Contains(s.Serializer, ".kryo.")
+// Rows is like [Split.Rows], but faster for rows that only go to Check: one may stand for several
+// that decode, as [Row.Count] tells, and a large value is not held in memory.
+func (c *RowChecker) Rows(ctx context.Context, split Split) iter.Seq2[*Row, error] {
+	split.folding = func(state *State) layout.Folding {
+		plan := c.planOf(state)
+		return layout.Folding{Value: plan.stored, MapKey: plan.mapKey}
 	}
-	return true
+	return split.Rows(ctx)
 }
 
 // Check fails with a [ReadError] if a part of the row does not decode. Otherwise it returns the key
@@ -66,62 +81,72 @@ func needsDecoding(s *value.Shape) bool {
 func (c *RowChecker) Check(r *Row) (keyGroup int, err error) {
 	e, keyGroup := r.entry, r.KeyGroup
 	if c.plan == nil || c.plan.state != r.State {
-		c.turnTo(r.State)
+		c.plan, c.run = c.planOf(r.State), 0
 	}
+	plan := c.plan
 	if c.run != e.Run && e.Key != nil {
 		c.run = e.Run
 		if keyGroup, err = c.checkKey(r); err != nil {
 			return r.KeyGroup, err
 		}
 	}
-	if e.MapKey != nil {
-		if err := c.checkPart(r, PartMapKey); err != nil {
+	if e.MapKey != nil && !plan.mapKey.Passes(&r.reader, e.MapKey) {
+		if err := c.decode(r, PartMapKey); err != nil {
 			return keyGroup, err
 		}
 	}
-	return keyGroup, c.checkPart(r, PartValue)
-}
-
-func (c *RowChecker) turnTo(state *State) {
-	if c.plans == nil {
-		c.plans = map[*State]*checkPlan{}
+	switch {
+	case e.Flags&(layout.FoldedRows|layout.Checked) != 0 || plan.stored == nil:
+	case e.Large != nil:
+		err = c.checkLarge(r)
+	case !plan.stored.Passes(&r.reader, e.Value):
+		err = c.decode(r, PartValue)
 	}
-	if c.plans[state] == nil {
-		c.plans[state] = newCheckPlan(state)
-	}
-	c.plan, c.run = c.plans[state], 0
+	return keyGroup, err
 }
 
 func (c *RowChecker) checkKey(r *Row) (keyGroup int, err error) {
-	// A layout finds the borders of a key and its namespace by stepping over them.
-	for p := PartKey; p <= PartNamespace && err == nil; p++ {
-		if !c.plan.measured[p] {
-			err = c.checkPart(r, p)
-		}
+	e, plan := r.entry, c.plan
+	if plan.key == nil || e.Flags&layout.UnsplitKey != 0 {
+		return r.KeyGroup, nil
 	}
-	if hasher := c.plan.hasher; hasher != nil && err == nil && r.entry.Flags&layout.UnsplitKey == 0 {
-		r.reader.Reset(r.entry.Key)
-		if hash := hasher.HashCode(&r.reader); !r.reader.Failed() {
+	if !plan.key.Passes(&r.reader, e.Key) {
+		err = c.decode(r, PartKey)
+	}
+	if err == nil && plan.namespace != nil && !plan.namespace.Passes(&r.reader, e.Namespace) {
+		err = c.decode(r, PartNamespace)
+	}
+	if err == nil && plan.hasher != nil {
+		r.reader.Reset(e.Key)
+		if hash := plan.hasher.HashCode(&r.reader); !r.reader.Failed() {
 			return keygroup.Of(hash, r.Operator.MaxParallelism), nil
 		}
 	}
 	return r.KeyGroup, err
 }
 
-func (c *RowChecker) checkPart(r *Row, p Part) error {
-	typ, data := r.part(p)
-	if typ == nil {
+// checkLarge leaves it to the scan to report a value that is not all there.
+func (c *RowChecker) checkLarge(r *Row) error {
+	if !c.plan.stored.Complete {
+		if !r.entry.LoadLarge() {
+			return nil
+		}
+		return c.decode(r, PartValue)
+	}
+	stream := r.entry.Large.Reader
+	c.plan.stored.Strict.Decode(stream, nil)
+	stream.ExpectEnd()
+	failure, opaque := stream.Err(), stream.FailedWith(serde.ErrOpaque)
+	if failure == nil || !r.entry.Large.Finish() || opaque {
 		return nil
 	}
-	if c.plan.measured[p] && (!r.State.TTL || len(r.entry.Value) > ttlSize) {
-		if size := typ.FixedSize(); size == len(data) {
-			return nil
-		}
-		r.reader.Reset(data)
-		if typ.Decode(&r.reader, nil); r.reader.Done() {
-			return nil
-		}
-	}
+	typ, _ := r.part(PartValue)
+	return r.undecodable(PartValue, typ, errors.Unwrap(failure))
+}
+
+// decode has the last word on a part that its checker did not pass.
+func (c *RowChecker) decode(r *Row, p Part) error {
+	typ, data := r.part(p)
 	if len(data) <= value.DrainSize {
 		r.onTape = true
 		return r.write(p, typ, data)

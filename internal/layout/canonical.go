@@ -42,6 +42,7 @@ type canonicalScan struct {
 	*canonical
 	splitter
 	state *State
+	large LargeValue
 }
 
 // group reads a key group, and returns false if the consumer stopped it. It reports damage by failing r.
@@ -62,7 +63,7 @@ func (c *canonicalScan) group(r *wire.Reader, keyGroup int) bool {
 
 // run reads entries of one state, up to and including the one that carries the flag.
 func (c *canonicalScan) run(r *wire.Reader, wanted bool) bool {
-	sumsMap := c.state.Kind == KindMap && c.request.sums(c.state)
+	foldsMap := c.state.Kind == KindMap && c.folder.folds(&c.request, c.state)
 	for last := false; !last && !r.Failed(); {
 		key, value, size := nextEntry(r.Buffered())
 		if size == 0 {
@@ -77,11 +78,17 @@ func (c *canonicalScan) run(r *wire.Reader, wanted bool) bool {
 				r.Fail(err)
 				break
 			}
-			if sumsMap && !last && c.entry.MapKey != nil {
-				size += c.foldFollowing(r.Buffered()[size:], key[:len(key)-len(c.entry.MapKey)])
+			if e := &c.entry; foldsMap && !last && e.MapKey != nil {
+				data, head := r.Buffered(), key[:len(key)-len(e.MapKey)]
+				if rows, bytes, stored := c.folder.folding.stepEntries(&c.reader, data, head); rows > 0 {
+					if e.fold(rows, bytes, data[:stored], framing{head: len(head)}); !e.yieldFolded(c.yield) {
+						return false
+					}
+					r.Advance(stored)
+					continue
+				}
 			}
-			more, err := c.yieldValue(value)
-			if c.entry.Folded, c.entry.Omitted = 0, 0; err != nil {
+			if more, err := c.yieldValue(value); err != nil {
 				r.Fail(err)
 			} else if !more {
 				return false
@@ -90,21 +97,6 @@ func (c *canonicalScan) run(r *wire.Reader, wanted bool) bool {
 		r.Skip(size)
 	}
 	return true
-}
-
-// foldFollowing adds to the entry the map entries at the start of data whose keys begin with head, and returns their stored size.
-func (c *canonicalScan) foldFollowing(data, head []byte) (stored int) {
-	var folded, bytes int
-	for {
-		key, value, size := nextEntry(data[stored:])
-		if len(key) <= len(head) || len(value) == 0 || value[0] != 0 || string(key[:len(head)]) != string(head) {
-			c.entry.Folded, c.entry.Omitted = folded, bytes
-			return stored
-		}
-		folded++
-		bytes += len(key) - len(head) + len(value) - 1
-		stored += size
-	}
 }
 
 // nextEntry returns size 0 unless a whole entry is at hand.
@@ -149,7 +141,6 @@ func (c *canonicalScan) entryBeyondWindow(r *wire.Reader, wanted bool) (last, mo
 		c.keepMapKey()
 	}
 	size := r.Count(1)
-	const keptOfLarge = 16 // a null flag and a TTL timestamp
 	switch isList := c.state.Kind == KindList && !c.request.WholeLists; {
 	case !wanted || r.Failed():
 		r.Skip(size)
@@ -160,9 +151,7 @@ func (c *canonicalScan) entryBeyondWindow(r *wire.Reader, wanted bool) (last, mo
 		r.SetEnd(outer)
 		return last, more
 	case c.request.OmitLarge && size > windowSize:
-		c.entry.Omitted = size - keptOfLarge
-		defer func() { r.Skip(c.entry.Omitted); c.entry.Omitted = 0 }()
-		size = keptOfLarge
+		return last, c.yieldLarge(r, size)
 	}
 	value := r.Bytes(size)
 	if r.Failed() {

@@ -31,6 +31,7 @@ type heapScan struct {
 	sequence
 	request Request
 	stream  *stream
+	folder  folder
 	seen    []bool // by state ID, in the current group
 	// What a resync has proved, as offsets: where the current state ends (0 if not known), and its unmeasurable values.
 	stateEnd int64
@@ -119,16 +120,10 @@ func (h *heapScan) entries(r *wire.Reader, state *State) int {
 func (h *heapScan) value(r *wire.Reader, state *State, following int) {
 	switch {
 	case r.Failed():
-	case state.Kind == KindList:
-		n := r.Count(1)
-		if h.entry.Index = h.fold(r, state, n); !h.stopped {
-			h.elements(r, n)
-		}
-	case state.Kind == KindMap:
-		n := r.Count(1)
-		if n -= h.fold(r, state, n); !h.stopped {
-			h.pairs(r, n, true)
-		}
+	case state.Kind == KindList || state.Kind == KindMap:
+		h.collection(r, state)
+	case h.checkedValue(r, state):
+		h.emit(r)
 	default:
 		if h.entry.Value = measure(r, state.Stored); r.FailedWith(serde.ErrOpaque) {
 			h.entry.Value = h.unmeasurableValue(r, state, following)
@@ -137,34 +132,43 @@ func (h *heapScan) value(r *wire.Reader, state *State, following int) {
 	}
 }
 
-// fold steps over up to n list elements or map entries, if they are unwanted or only to be summed, for
-// as long as all is well. It returns how many it has dealt with.
-func (h *heapScan) fold(r *wire.Reader, state *State, n int) (done int) {
-	if !h.muted && !h.request.sums(state) || r.Failed() {
-		return 0
+// checkedValue checks a value as it measures it, if the request has a check and the value passes.
+func (h *heapScan) checkedValue(r *wire.Reader, state *State) bool {
+	if !h.folder.folds(&h.request, state) || h.folder.folding.Value == nil {
+		return false
 	}
-	start, flags := r.Offset(), 0
-	for ; done < n; done++ {
-		r.Pin()
-		if state.Kind == KindMap {
-			state.MapKey.Decode(r, nil)
+	if h.entry.Value = measure(r, h.folder.folding.value); r.Failed() {
+		r.Rewind()
+		return false
+	}
+	h.entry.Flags = Checked
+	return true
+}
+
+// collection reads a key's list or map.
+func (h *heapScan) collection(r *wire.Reader, state *State) {
+	e, folds, yield := &h.entry, h.folder.folds(&h.request, state), h.yield
+	if h.muted {
+		yield = nil
+	}
+	for left := r.Count(1); left > 0 && !r.Failed() && !h.stopped; {
+		single := left
+		if folds {
+			if rows := h.folder.foldValues(e, r, false, left); rows > 0 {
+				h.stopped, left = !e.yieldFolded(yield), left-rows
+				if state.Kind == KindList {
+					e.Index += rows
+				}
+				continue
+			}
+			single = 1
 		}
-		if state.Kind != KindMap || r.TakeZero() || !r.Bool() {
-			state.Stored.Decode(r, nil)
+		if left -= single; state.Kind == KindList {
+			h.elements(r, e.Index+single)
+		} else {
+			h.pairs(r, single, true)
 		}
-		if r.Failed() {
-			r.Rewind()
-			break
-		}
-		r.Unpin()
 	}
-	if state.Kind == KindMap {
-		flags = done
-	}
-	if done > 0 && !h.muted {
-		h.stopped = !h.entry.yieldFolded(h.yield, done-1, int(r.Offset()-start)-flags)
-	}
-	return done
 }
 
 // unmeasurableValue reads the value that r has failed on, if its end can be proved. Otherwise r stays failed.

@@ -67,13 +67,13 @@ type Request struct {
 	// Sum lets a layout fold adjacent list elements or map entries of one key, if they have no TTL,
 	// into one entry; see Entry.Folded.
 	Sum bool
+	// Folding, if set, decides for each state what Sum folds, with TTL or without.
+	Folding func(*State) Folding
 	// Progress, if set, is told of stored bytes as they are read.
 	Progress func(bytes int64)
 	// Dead, if set, is told of stored bytes that hold only overwritten or deleted entries.
 	Dead func(state *State, bytes int64)
 }
-
-func (q *Request) sums(state *State) bool { return q.Sum && !state.TTL }
 
 func (q *Request) wants(state *State) bool { return q.Want == nil || q.Want(state) }
 
@@ -88,11 +88,16 @@ type Entry struct {
 	Head      []byte
 	Timestamp int64 // of a timer
 	Omitted   int   // bytes cut from the end of Value
-	// Folded counts the further rows that this entry stands for. Their bytes are in Omitted.
+	// Large is set if those can still be read.
+	Large *LargeValue
+	// Folded counts the rows beyond the first that an entry with FoldedRows stands for.
 	Folded int
 	// Run changes whenever State, Key or Namespace does, within one scan.
 	Run   uint64
 	Flags Flags
+
+	stored  []byte // the folded rows
+	framing framing
 }
 
 // Flags qualify an entry.
@@ -105,6 +110,10 @@ const (
 	Unsplit
 	// UnsplitKey marks a Key that still holds the namespace and the map key, since an opaque type hides their borders.
 	UnsplitKey
+	// FoldedRows marks an entry that stands for a [Run]. It has no MapKey or Value; their bytes are in Omitted.
+	FoldedRows
+	// Checked marks a Value that has passed the request's [Folding.Value].
+	Checked
 )
 
 // Fault is a place that could not be read.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/stateinspect/stateinspect/internal/serde"
 	"github.com/stateinspect/stateinspect/internal/wire"
@@ -22,6 +23,7 @@ type splitter struct {
 	yield   func(*Entry, error) bool
 	entry   Entry
 
+	folder folder
 	reader wire.Reader
 	head   []byte // a copy of the current key and namespace, as stored
 	mapKey []byte
@@ -79,8 +81,8 @@ func (s *splitter) yieldValue(value []byte) (more bool, err error) {
 		if len(value) == 0 || value[0] > 1 {
 			return true, errors.New("a map value lacks its null flag")
 		}
-		if e.Value = value[1:]; value[0] == 1 { // Some releases write a null after the flag, and some nothing.
-			e.Value, e.Flags = nil, e.Flags|Null
+		if e.Value = mapValue(value); e.Value == nil {
+			e.Flags |= Null
 		}
 	case KindList:
 		if !s.request.WholeLists {
@@ -95,25 +97,32 @@ func (s *splitter) yieldValue(value []byte) (more bool, err error) {
 	return s.yield(e, nil), nil
 }
 
+// mapValue takes off the null flag, and returns nil for a null. Some releases write one after the flag, and some nothing.
+func mapValue(flagged []byte) []byte {
+	if flagged[0] != 0 {
+		return nil
+	}
+	return flagged[1:]
+}
+
 // yieldElements yields the list that fills r. The delimiter may also occur inside an element, so each is measured.
 func (s *splitter) yieldElements(r *wire.Reader) bool {
 	e := &s.entry
-	size := e.State.Stored.FixedSize()
-	e.Index = 0
-	if s.request.sums(e.State) {
-		if n, bytes := skipElements(r, e.State.Stored); n > 0 {
-			e.Value = nil
-			if !e.yieldFolded(s.yield, n-1, bytes) {
-				return false
+	folds := e.Flags == 0 && s.folder.folds(&s.request, e.State)
+	for e.Index = 0; !r.AtEnd(); e.Index++ {
+		if folds {
+			if rows := s.folder.foldValues(e, r, true, math.MaxInt); rows > 0 {
+				if !e.yieldFolded(s.yield) {
+					return false
+				}
+				e.Index += rows - 1
+				continue
 			}
-			e.Index = n
 		}
-	}
-	for ; !r.AtEnd(); e.Index++ {
 		if e.Index > 0 && r.U8() != listDelimiter {
 			r.Failf("element %d of a list does not end in a comma", e.Index-1)
 		}
-		if size >= 0 {
+		if size := e.State.Stored.FixedSize(); size >= 0 {
 			e.Value = r.Bytes(size)
 		} else if e.Value = measure(r, e.State.Stored); r.FailedWith(serde.ErrOpaque) {
 			r.Rewind()
@@ -127,31 +136,6 @@ func (s *splitter) yieldElements(r *wire.Reader) bool {
 		}
 	}
 	return true
-}
-
-// skipElements steps over a list's elements for as long as all is well, and sums them up.
-func skipElements(r *wire.Reader, typ serde.Type) (n, bytes int) {
-	start := r.Offset()
-	for ; !r.AtEnd(); n++ {
-		if r.Pin(); n > 0 && r.U8() != listDelimiter {
-			r.Rewind()
-			break
-		}
-		if typ.Decode(r, nil); r.Failed() {
-			r.Rewind()
-			break
-		}
-		r.Unpin()
-	}
-	return n, int(r.Offset()-start) - max(n-1, 0)
-}
-
-// yieldFolded yields e on behalf of further rows too.
-func (e *Entry) yieldFolded(yield func(*Entry, error) bool, further, bytes int) bool {
-	e.Folded, e.Omitted = further, bytes
-	more := yield(e, nil)
-	e.Folded, e.Omitted = 0, 0
-	return more
 }
 
 // measure reads the bytes of one value. After ErrOpaque the caller can Rewind to its start.

@@ -1,0 +1,92 @@
+package layout
+
+import (
+	"encoding/binary"
+
+	"github.com/stateinspect/stateinspect/internal/wire"
+)
+
+// Run is adjacent list elements or map entries of one key, as stored. Two runs of one layout and
+// one serializer that start at the same index hold the same rows for as long as they have the same bytes.
+type Run struct {
+	Data        []byte
+	Index, Rows int // Index is that of the first list element
+
+	state   *State
+	framing framing
+	keySize int // of the key and namespace
+}
+
+// Element is a row of a [Run].
+type Element struct {
+	// Value keeps its TTL timestamp, and is empty for a null.
+	MapKey, Value []byte
+	Index, Size   int
+}
+
+// FoldedRun returns the rows of a folded entry. It borrows their bytes.
+func (e *Entry) FoldedRun() Run {
+	return Run{Data: e.stored, Index: e.Index, Rows: 1 + e.Folded, state: e.State, framing: e.framing, keySize: len(e.Key) + len(e.Namespace)}
+}
+
+// size adds the key to the bytes of the next rows, as a row's size counts it.
+func (run *Run) size(rows, bytes int) int {
+	if run.state.Kind == KindMap {
+		return bytes + rows*run.keySize
+	}
+	if run.Index == 0 && rows > 0 {
+		return bytes + run.keySize
+	}
+	return bytes
+}
+
+// Drop takes off rows, which fill so many stored bytes.
+func (run *Run) Drop(rows, stored int) {
+	if run.Data, run.Rows = run.Data[stored:], run.Rows-rows; run.state.Kind == KindList {
+		run.Index += rows
+	}
+}
+
+// Within measures up to most rows that lie in the first n bytes. It resets r, which is passed in to save an allocation.
+func (run *Run) Within(r *wire.Reader, n, most int) (rows, size, stored int) {
+	f, most := Folding{}.forState(run.state), min(most, run.Rows)
+	var bytes int
+	if head := run.framing.head; head > 0 {
+		rows, bytes, stored = f.stepEntries(r, run.Data[:n], run.Data[4:][:head])
+	} else {
+		r.Reset(run.Data)
+		rows, bytes, stored = f.stepValues(r, run.framing.delimited, run.Index, most, n, n)
+	}
+	return rows, run.size(rows, bytes), stored
+}
+
+// Next takes off the first row, which the scan has already found whole.
+func (run *Run) Next(r *wire.Reader, e *Element) {
+	var stored int
+	if e.MapKey, e.Index = nil, run.Index; run.framing.head > 0 {
+		e.MapKey, e.Value, stored = nextEntry(run.Data)
+		e.MapKey, e.Value = e.MapKey[run.framing.head:], mapValue(e.Value)
+	} else {
+		r.Reset(run.Data)
+		if run.framing.delimited && run.Index > 0 {
+			r.Advance(1)
+		}
+		if e.Value = nil; run.state.Kind == KindMap {
+			e.MapKey = measure(r, run.state.MapKey)
+		}
+		if run.state.Kind != KindMap || !r.Bool() {
+			e.Value = measure(r, run.state.Stored)
+		}
+		stored = int(r.Offset())
+	}
+	e.Size = run.size(1, len(e.MapKey)+len(e.Value))
+	run.Drop(1, stored)
+}
+
+// LastAccess cuts the timestamp off a value with TTL.
+func (e *Element) LastAccess() (millis int64) {
+	if len(e.Value) >= 8 {
+		millis, e.Value = int64(binary.BigEndian.Uint64(e.Value)), e.Value[8:]
+	}
+	return millis
+}
