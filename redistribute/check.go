@@ -126,6 +126,7 @@ func (c *Checker) Check(options CheckOptions) (*Check, error) {
 	for _, p := range pairs {
 		j.checkParallelisms(p, pairs)
 		j.checkPlatform(p.stored)
+		j.checkFiles(p.stored)
 		if p.operator != nil && p.operator.described != nil {
 			j.checkStates(p.stored, p.operator.described)
 		} else if p.stored.HasState() {
@@ -195,6 +196,9 @@ func (j *judgement) listNotChecked() {
 	}
 	if j.target.release == (release{}) {
 		j.notChecked("The Flink release. Give --flink.")
+	}
+	if j.fileFaults == nil {
+		j.notChecked(`Whether all of the snapshot's files are there, which are too many to ask a store for. Run "stateinspect files".`)
 	}
 	if j.options.Backend == "" {
 		j.notChecked("A change of state backend. Give --backend.")

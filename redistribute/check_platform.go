@@ -1,7 +1,6 @@
 package redistribute
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,17 +14,10 @@ import (
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
-// release is a minor release of Flink.
-type release struct{ major, minor int }
+type release = savepoint.Release
 
-func (r release) String() string { return fmt.Sprintf("%d.%d", r.major, r.minor) }
-
-func (r release) before(other release) bool {
-	return cmp.Or(r.major-other.major, r.minor-other.minor) < 0
-}
-
-// metadataReleases gives the first and the last release that write each version of _metadata.
-var metadataReleases = map[int][2]release{3: {{1, 11}, {1, 15}}, 4: {{1, 16}, {1, 20}}, 5: {{2, 0}, {2, 0}}, 6: {{2, 1}, {2, 3}}}
+// releases are the bounds that a snapshot's formats set on the release that wrote it.
+type releases struct{ oldest, newest release }
 
 const versionWithUIDs = metadata.VersionOperatorNames
 
@@ -82,9 +74,9 @@ func (c *Checker) targetOf(options CheckOptions) (target, error) {
 		}
 		major, _ := strconv.Atoi(parts[1]) // The pattern lets only short numbers through.
 		minor, _ := strconv.Atoi(parts[2])
-		t.release, t.oldest = release{major, minor}, release{major, minor}
-	} else if c.newSavepoint != nil {
-		t.oldest, t.release = metadataReleases[c.newSavepoint.Version][0], metadataReleases[c.newSavepoint.Version][1]
+		t.release, t.oldest = release{Major: major, Minor: minor}, release{Major: major, Minor: minor}
+	} else {
+		t.oldest, t.release = c.newReleases.oldest, c.newReleases.newest
 	}
 	if options.Backend != "" {
 		if t.backends = backendNames[strings.ToLower(options.Backend)]; t.backends == 0 {
@@ -116,10 +108,10 @@ func (j *judgement) failsOn(failing backends, op *described, finding report.Find
 
 // checkRelease judges what concerns the snapshot as a whole.
 func (j *judgement) checkRelease() {
-	if first := metadataReleases[j.sp.Version][0]; j.target.release != (release{}) && j.target.release.before(first) {
+	if first := j.releases.oldest; j.target.release != (release{}) && j.target.release.Before(first) {
 		j.find(Fails, report.Finding{
 			Code:    "metadata-too-new",
-			Problem: fmt.Sprintf("The snapshot's _metadata has version %d, which Flink reads only from %s on.", j.sp.Version, first),
+			Problem: fmt.Sprintf("The snapshot has formats that Flink reads only from %s on.", first),
 			Remedy:  "Restore on a release at least as new as the one that wrote it, or use a savepoint from before the upgrade.",
 		})
 	}
@@ -160,7 +152,11 @@ func (j *judgement) checkPlatform(op *described) {
 			Problem: fmt.Sprintf("Its keyed state is in the %s format, which %s cannot restore.", op.layout, j.target.backends),
 		})
 	}
-	if j.sp.Version < versionWithUIDs && j.target.release.major >= 2 {
+	if op.layout == savepoint.LayoutChangelog && j.options.Backend != "" {
+		j.lower(Maps)
+		j.notChecked("Whether %s wrote the changelog of %s. No other can restore its base.", j.target.backends, op.Label())
+	}
+	if j.sp.Version < versionWithUIDs && j.target.release.Major >= 2 {
 		j.checkMajorUpgrade(op)
 	}
 }

@@ -108,14 +108,11 @@ func (j *judgement) checkState(op *described, stored, declared *savepoint.State)
 	j.checkUnmigratable(op, stored.Name, "namespace-type-changed", "namespace", compare(savepoint.PartNamespace))
 	mapKey := compare(savepoint.PartMapKey)
 	j.checkMigratable(op, stored.Name, "map_key", mapKey)
-	if worst := compat.Worst(mapKey); stored.Kind == savepoint.KindMap && (worst == compat.Migrated || worst == compat.Dropped) {
-		j.failsOn(rocksDB|forSt, op, report.Finding{
-			Code: "map-key-migration", Location: op.Location(stored.Name),
-			Problem: "The type of its map keys changed. The heap backend migrates those, but RocksDB and ForSt refuse.",
-			Remedy:  "Keep the key's type, or restore a canonical savepoint on the heap backend once.",
-		})
+	values := compare(savepoint.PartValue)
+	j.checkMigratable(op, stored.Name, "value", values)
+	if max(compat.Worst(mapKey), compat.Worst(values)) < compat.Refused {
+		j.checkMigration(op, stored, declared, mapKey, values)
 	}
-	j.checkMigratable(op, stored.Name, "value", compare(savepoint.PartValue))
 	if stored.TTL != declared.TTL {
 		j.checkTTLSwitch(op, stored)
 	}
@@ -123,6 +120,29 @@ func (j *judgement) checkState(op *described, stored, declared *savepoint.State)
 		j.find(Maps, report.Finding{
 			Code: "type-not-judged", Location: op.Location(stored.Name), Remedy: "Try the restore on a copy.",
 			Problem: "It moved between the synchronous and the asynchronous state API, which not every backend can follow.",
+		})
+	}
+}
+
+// checkMigration judges whether the backend can rewrite a state whose new types are compatible.
+func (j *judgement) checkMigration(op *described, stored, declared *savepoint.State, mapKey, values []compat.Difference) {
+	has := func(differences []compat.Difference, effects ...compat.Effect) bool {
+		return slices.ContainsFunc(differences, func(d compat.Difference) bool { return slices.Contains(effects, d.Effect) })
+	}
+	valuesMigrate, keysMigrate := has(values, compat.Migrated, compat.Dropped), has(mapKey, compat.Migrated, compat.Dropped)
+	keysChange := stored.Kind == savepoint.KindMap && (keysMigrate || has(mapKey, compat.Reconfigured))
+	switch {
+	case stored.Async && declared.Async && (valuesMigrate || keysChange):
+		j.find(Fails, report.Finding{
+			Code: "async-state-migration", Location: op.Location(stored.Name),
+			Problem: "Its type changed, and ForSt migrates no state of the asynchronous API.",
+			Remedy:  "Keep the type, or start the state afresh: " + j.dropState(op, stored.Name),
+		})
+	case keysChange && (keysMigrate || valuesMigrate || stored.TTL != declared.TTL):
+		j.failsOn(rocksDB|forSt, op, report.Finding{
+			Code: "map-key-migration", Location: op.Location(stored.Name),
+			Problem: "It has to be migrated, and the type of its map keys changed. The heap backend can do that, but RocksDB and ForSt refuse.",
+			Remedy:  "Keep the key's type, or restore a canonical savepoint on the heap backend once.",
 		})
 	}
 }
@@ -188,35 +208,4 @@ func (j *judgement) typeRemedy(op *described, state string, differences []compat
 		}
 	}
 	return "Keep the old type, change the stored one with a migrate plan, or start the state afresh: " + j.dropState(op, state)
-}
-
-func (j *judgement) checkTTLSwitch(op *described, stored *savepoint.State) {
-	switched, edit := "on", []string{"--add-ttl", op.ID.String() + "/" + stored.Name}
-	if stored.TTL {
-		switched, edit = "off", []string{"--strip-ttl", op.ID.String() + "/" + stored.Name + "=keep"}
-	}
-	finding := func(problem string) report.Finding {
-		return report.Finding{
-			Code: "ttl-switched", Severity: report.Warning, Location: op.Location(stored.Name),
-			Problem: fmt.Sprintf("TTL was switched %s. %s", switched, problem), Remedy: "Switch it in the snapshot too: " + remedy.Migrate(j.sp, edit...),
-		}
-	}
-	failing := backendsThatKeepTTL(j.target.release)
-	j.failsOn(failing, op, finding(fmt.Sprintf("On this release of Flink, %s cannot follow that, and the task fails.", failing&j.target.backends)))
-	// Flink 2.1 writes the same savepoints as later releases.
-	if earlier := backendsThatKeepTTL(j.target.oldest) &^ failing & j.target.backends & backendsOf(op.layout); earlier != 0 {
-		j.result.Findings = append(j.result.Findings,
-			finding(fmt.Sprintf("That fails on Flink %s with %s, and the verdict assumes a later release. Give --flink and --backend.", j.target.oldest, earlier)))
-	}
-}
-
-// backendsThatKeepTTL returns those that cannot switch a state's TTL on or off.
-func backendsThatKeepTTL(r release) backends {
-	switch {
-	case r.before(release{2, 1}):
-		return anyBackend
-	case r.before(release{2, 2}):
-		return heap | forSt
-	}
-	return forSt
 }

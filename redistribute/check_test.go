@@ -1,7 +1,9 @@
 package redistribute_test
 
 import (
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,5 +61,22 @@ func TestEverySnapshotFitsItsOwnJob(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestALostFileSpoilsTheVerdict(t *testing.T) {
+	const sstMagic = "\xf7\xcf\xf4\x85\xb7\x41\xe2\x88"
+	c, copied := flinktest.Load(t, "1.18.1-churn-rocksdb-incremental"), t.TempDir()
+	if err := os.CopyFS(copied, os.DirFS(c.Snapshot())); err != nil {
+		t.Fatal(err)
+	}
+	shared := must(filepath.Glob(filepath.Join(copied, "shared", "*")))
+	sst := slices.IndexFunc(shared, func(file string) bool { return strings.HasSuffix(string(must(os.ReadFile(file))), sstMagic) })
+	if err := os.Remove(shared[sst]); err != nil {
+		t.Fatal(err)
+	}
+	check := must(checker(t, copied, c.Snapshot()).Check(redistribute.CheckOptions{}))
+	if check.Verdict != redistribute.Unknown || check.Findings[0].Code != "file-missing" {
+		t.Errorf("%s, %v", check.Verdict, check.Findings)
 	}
 }

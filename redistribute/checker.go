@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/stateinspect/stateinspect/report"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -22,7 +23,12 @@ type Checker struct {
 	// nearMisses holds the uids that were recovered by trying small changes to the job's.
 	nearMisses map[savepoint.OperatorID]string
 
-	newSavepoint *savepoint.Savepoint
+	newSavepoint          *savepoint.Savepoint
+	releases, newReleases releases
+	// sortedLikeRocksDB is looked into only if a TTL is switched.
+	sortedLikeRocksDB bool
+	// fileFaults are the files that are missing or of the wrong size; nil if they were not looked for.
+	fileFaults []report.Finding
 }
 
 // described is an operator of a snapshot, with what its headers say.
@@ -37,16 +43,25 @@ type described struct {
 	wrongOffsets bool
 }
 
-// NewChecker reads the headers of sp, and of job if that is a savepoint.
+// NewChecker reads the headers of sp, and of job if that is a savepoint, and looks for the files of sp.
 func NewChecker(ctx context.Context, sp *savepoint.Savepoint, job *Job) (*Checker, error) {
 	c := &Checker{sp: sp, format: job.Format, operators: job.operators(sp), newSavepoint: job.Savepoint, byID: map[savepoint.OperatorID]*jobOperator{}}
 	var err error
 	if c.stored, err = describeAll(ctx, sp); err != nil {
 		return nil, err
 	}
+	if c.releases.oldest, c.releases.newest, err = sp.Releases(ctx); err != nil {
+		return nil, err
+	}
+	if c.fileFaults, err = findFileFaults(ctx, sp); err != nil {
+		return nil, err
+	}
 	if job.Savepoint != nil {
 		declared, err := describeAll(ctx, job.Savepoint)
 		if err != nil {
+			return nil, err
+		}
+		if c.newReleases.oldest, c.newReleases.newest, err = job.Savepoint.Releases(ctx); err != nil {
 			return nil, err
 		}
 		for i, op := range c.operators {
@@ -68,6 +83,11 @@ func NewChecker(ctx context.Context, sp *savepoint.Savepoint, job *Job) (*Checke
 			if err := op.probeUndeclared(ctx, sp, match.described); err != nil {
 				return nil, err
 			}
+		}
+	}
+	if c.switchesTTL() {
+		if c.sortedLikeRocksDB, err = sortedLikeRocksDB(ctx, sp, job.Savepoint); err != nil {
+			return nil, err
 		}
 	}
 	if err := c.checkListIsBare(missing); err != nil {

@@ -41,9 +41,6 @@ func TestCheckAgreesWithFlink(t *testing.T) {
 			if c.NewBackend != c.OldBackend {
 				args = append(args, "--backend", c.NewBackend)
 			}
-			if strings.HasPrefix(c.NewFlink, "2.1.") { // Its savepoints cannot be told from those of 2.2.
-				args = append(args, "--flink", c.NewFlink, "--backend", c.NewBackend)
-			}
 			for input, file := range verdicts.Inputs {
 				if _, err := os.Stat(filepath.Join(dir, file)); err != nil {
 					continue
@@ -67,7 +64,8 @@ func TestCheckAgreesWithFlink(t *testing.T) {
 func TestCheckIsExactWhenToldEverything(t *testing.T) {
 	beyondReach := map[string]string{
 		"kryo-unchanged": "maps", "kryo-field-added": "maps", // Kryo stores no fields.
-		"unlike-max-parallelisms-chained": "unknown", // A savepoint does not show chains.
+		// A savepoint does not show chains.
+		"unlike-max-parallelisms-chained": "unknown", "added-to-chain-tag": "unknown", "added-to-chain-label": "unknown",
 	}
 	for _, c := range verdicts.Cases(t) {
 		t.Run(c.Name, func(t *testing.T) {
@@ -96,6 +94,7 @@ func TestCheckPointsAtTheCauseAndTheFix(t *testing.T) {
 		"avro-nested-field-retyped": {"value.lines[].id: Avro cannot read string as int"},
 		"sql-row-varchar-longer":    {"value.f0: VARCHAR(10) became VARCHAR(20)"},
 		"enum-constant-removed":     {"lost MEDIUM"},
+		"sql-top-n-reversed":        {"f0 DESC NULLS LAST became f0 ASC NULLS FIRST"},
 		"key-retyped":               {"key: String became Long"},
 		"ttl-on-1.20.1-hashmap":     {"--add-ttl " + count + "/count"},
 		"max-parallelism-changed":   {"--max-parallelism " + count + "=256"},
@@ -128,10 +127,28 @@ func TestTheSuggestedMigrationMakesItRestore(t *testing.T) {
 	}
 }
 
-func TestCheckWarnsOfWhatFailsOnlyOnFlink21(t *testing.T) {
-	dir := verdicts.Unpack(t, "ttl-on-2.1.1-hashmap")
-	stateinspect(t, "check", filepath.Join(dir, "old"), "--against", filepath.Join(dir, "new")).
-		want(t, exitClean, "warning [ttl-switched]", "Flink 2.1 with the heap backend")
+func TestCheckAsksForTheReleaseWhereFlink21Differs(t *testing.T) {
+	for _, name := range []string{"ttl-on-2.1.1-hashmap", "ttl-on-one-key-group-hashmap", "ttl-on-2.2.0-hashmap"} {
+		dir := verdicts.Unpack(t, name)
+		stateinspect(t, "check", filepath.Join(dir, "old"), "--against", filepath.Join(dir, "new")).
+			want(t, exitFaults, "Verdict: unknown", "Flink 2.1 with the heap backend", "--flink")
+	}
+	dir := verdicts.Unpack(t, "ttl-on-one-key-group-rocksdb")
+	stateinspect(t, "check", filepath.Join(dir, "old"), "--against", filepath.Join(dir, "new"), "--backend", "hashmap").want(t, exitFaults, "Verdict: unknown")
+}
+
+// Flink's default max parallelism is 256 from parallelism 86 on, and a new operator brings it into its chain.
+func TestCheckSeesAnAddedOperatorAfterScalingUp(t *testing.T) {
+	dir := verdicts.Unpack(t, "unchanged")
+	uids := filepath.Join(dir, "more-uids.txt")
+	if err := os.WriteFile(uids, []byte("orders-source\nparse\ncount-per-user\ntag\nbatcher\nout\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for parallelism, want := range map[string]string{"85": "maps", "86": "unknown"} {
+		if got := verdictOf(t, filepath.Join(dir, "old"), "--against", uids, "--max-parallelism", "-1", "--parallelism", parallelism); got != want {
+			t.Errorf("at parallelism %s: got %s, want %s", parallelism, got, want)
+		}
+	}
 }
 
 func TestCheckPageShowsTheRealOutput(t *testing.T) {
@@ -163,6 +180,7 @@ func TestCheckAgainstUIDs(t *testing.T) {
 	against(whole, "--parallelism", "129").want(t, exitFaults, "parallelism-above-max")
 	against(whole, "--max-parallelism", "256").want(t, exitFaults, "max-parallelism-changed")
 	against(whole, "--flink", "1.15.4").want(t, exitFaults, "metadata-too-new")
+	against(whole, "--flink", "1.17.2").want(t, exitFaults, "only from 1.18 on")
 	against(whole, "--backend", "ForSt").want(t, exitFaults, "backend-cannot-restore")
 	against(whole, "--flink", "latest").want(t, exitCannotRun, "not a Flink release")
 	against(whole, "--uid-hash", "batcher").want(t, exitCannotRun, "32 hex digits")

@@ -45,9 +45,12 @@ type Type struct {
 func Compare(stored, declared Type) []Difference {
 	c := comparison{
 		identical:   stored.Snapshot != nil && bytes.Equal(stored.Snapshot, declared.Snapshot),
-		genericAvro: bytes.Contains(declared.Snapshot, []byte("org.apache.avro.generic.GenericRecord")),
+		genericAvro: bytes.Contains(declared.Snapshot, []byte(genericRecord)),
 	}
 	c.compare("", stored.Shape, declared.Shape)
+	if !c.identical && Worst(c.found) < Refused {
+		c.compareSettings(settingsOf(stored.Snapshot), settingsOf(declared.Snapshot))
+	}
 	return c.found
 }
 
@@ -99,11 +102,15 @@ const flinkPackage = "org.apache.flink."
 
 // family names a serializer regardless of its package, which Flink has moved between releases.
 func family(s *value.Shape) string {
-	if !strings.HasPrefix(s.Serializer, flinkPackage) {
-		return s.Serializer
+	return strings.Replace(className(s.Serializer), "ArrayListSerializer", "ListSerializer", 1)
+}
+
+// className drops the package from a class of Flink's own.
+func className(class string) string {
+	if !strings.HasPrefix(class, flinkPackage) {
+		return class
 	}
-	name := s.Serializer[strings.LastIndex(s.Serializer, ".")+1:]
-	return strings.Replace(name, "ArrayListSerializer", "ListSerializer", 1)
+	return class[strings.LastIndex(class, ".")+1:]
 }
 
 func isCustom(s *value.Shape) bool {
@@ -230,7 +237,7 @@ func (c *comparison) composite(path string, stored, declared *value.Shape) {
 }
 
 func (c *comparison) renamed(path string, stored, declared *value.Shape) {
-	if strings.Contains(family(stored), "Tuple") || strings.Contains(family(stored), "CaseClass") {
+	if family(stored) == "TupleSerializerSnapshot" {
 		c.add(Unjudged, path, "the class %s became %s, which restores only if the job still has the old class", stored.Name, declared.Name)
 		return
 	}
