@@ -45,3 +45,38 @@ func Copy(ctx context.Context, from Blob, to Store, location string) error {
 	}
 	return file.Commit()
 }
+
+// Copy implements [Copier] with copy_file_range, where the system has it.
+func (Local) Copy(ctx context.Context, from Blob, location string) error {
+	return copyLocal(from, func() (*localWriter, error) { return createLocal(ctx, location) })
+}
+
+func copyLocal(from Blob, create func() (*localWriter, error)) error {
+	if _, ok := from.Store.(Local); !ok {
+		return errors.ErrUnsupported
+	}
+	source, err := openLocal(from.Location)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if _, err := source.Seek(from.Start, io.SeekStart); err != nil {
+		return err
+	}
+	target, err := create()
+	if err != nil {
+		return err
+	}
+	defer target.Abort()
+	for done := int64(0); done < from.Size; {
+		n, err := io.CopyN(target.file, source, min(from.Size-done, writeBackSize))
+		done += n
+		if errors.Is(err, io.EOF) {
+			return &TruncatedError{Location: from.Location, End: from.Start + done, Expected: from.Start + from.Size}
+		}
+		if err := target.wrote(n, err); err != nil {
+			return err
+		}
+	}
+	return target.Commit()
+}

@@ -115,34 +115,3 @@ func (Local) Remove(_ context.Context, location string) error {
 	}
 	return os.Remove(name)
 }
-
-// Copy implements [Copier] with copy_file_range, where the system has it.
-func (Local) Copy(ctx context.Context, from Blob, location string) error {
-	if _, ok := from.Store.(Local); !ok {
-		return errors.ErrUnsupported
-	}
-	source, err := openLocal(from.Location)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	if _, err := source.Seek(from.Start, io.SeekStart); err != nil {
-		return err
-	}
-	target, err := createLocal(ctx, location)
-	if err != nil {
-		return err
-	}
-	defer target.Abort()
-	for done := int64(0); done < from.Size; {
-		n, err := io.CopyN(target.file, source, min(from.Size-done, writeBackSize))
-		done += n
-		if errors.Is(err, io.EOF) {
-			return &TruncatedError{Location: from.Location, End: from.Start + done, Expected: from.Start + from.Size}
-		}
-		if err := target.wrote(n, err); err != nil {
-			return err
-		}
-	}
-	return target.Commit()
-}

@@ -17,6 +17,10 @@ import (
 // that it works alongside us and the final sync is short.
 const writeBackSize = 8 << 20
 
+// keptCached is the end of a growing file that stays in the page cache. Reusing the pages before it costs the
+// kernel far less than fresh ones, and pushes out nothing that is still to be read.
+const keptCached = 2 * writeBackSize
+
 const partialPrefix = ".partial-"
 
 // PartialName returns a new name for a file that is still being written.
@@ -31,6 +35,8 @@ type localWriter struct {
 	name    string
 	inPlace bool     // a device or a pipe, which cannot be replaced
 	changed []string // the directories that gain an entry
+	batch   *Batch   // if set, the file has its name from the start, and the batch syncs it
+	settled bool     // committed or aborted
 
 	size, sentToDisk int64
 	err              error // the first failure, which Commit must not cover up
@@ -54,12 +60,17 @@ func createLocal(ctx context.Context, location string) (*localWriter, error) {
 		}
 	}
 	dir := filepath.Dir(w.name)
-	w.changed = upToExisting(dir)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if w.changed, err = makeDir(dir); err != nil {
 		return nil, err
 	}
 	w.file, err = os.OpenFile(filepath.Join(dir, PartialName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	return w, w.named(err)
+}
+
+// makeDir returns the directories that must be synced for a new file in dir to last.
+func makeDir(dir string) (changed []string, err error) {
+	changed = upToExisting(dir)
+	return changed, os.MkdirAll(dir, 0o777)
 }
 
 // upToExisting returns dir and its parents, as far as the first that exists.
@@ -89,6 +100,9 @@ func (w *localWriter) wrote(n int64, err error) error {
 		// Whole pages only: writing to a page that is on its way to the disk can stall.
 		end := w.size - w.size%(writeBackSize/4)
 		startWriteBack(w.file, w.sentToDisk, end-w.sentToDisk)
+		if end > keptCached {
+			dropCached(w.file, end-keptCached)
+		}
 		w.sentToDisk = end
 	}
 	if w.err == nil {
@@ -102,8 +116,13 @@ func (w *localWriter) Commit() error {
 	if err := w.wrote(0, nil); err != nil {
 		return err
 	}
-	if w.inPlace {
+	switch {
+	case w.inPlace:
 		return w.file.Close()
+	case w.batch != nil:
+		w.settled = true
+		w.batch.commit(w)
+		return nil
 	}
 	if err := errors.Join(w.file.Sync(), w.file.Close()); err != nil {
 		return w.named(err)
@@ -111,19 +130,27 @@ func (w *localWriter) Commit() error {
 	if err := os.Rename(w.file.Name(), w.name); err != nil {
 		return err
 	}
-	for _, dir := range w.changed {
-		if err := syncDir(dir); err != nil {
-			return fmt.Errorf("%s may not survive a power failure: %w", w.name, err)
-		}
-	}
-	return nil
+	w.settled = true
+	return syncDirs(w.changed)
 }
 
 func (w *localWriter) Abort() {
-	_ = w.file.Close()
-	if !w.inPlace {
-		_ = os.Remove(w.file.Name()) // Already gone after a Commit.
+	if w.settled {
+		return
 	}
+	_ = w.file.Close()
+	if w.settled = true; !w.inPlace {
+		_ = os.Remove(w.file.Name())
+	}
+}
+
+func syncDirs(names []string) error {
+	for _, name := range names {
+		if err := syncDir(name); err != nil {
+			return fmt.Errorf("what is new in %s may not survive a power failure: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // syncDir makes a directory's entries durable, where the system has a way to.
