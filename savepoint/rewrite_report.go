@@ -103,7 +103,7 @@ func (r *Rewritten) Report() report.Report {
 		shown.Facts = append(shown.Facts, report.Fact{Name: "Changes", Value: report.Text("none; it is a self-contained copy")})
 		return shown
 	}
-	table := report.Table{Key: "changes", Title: "Changes", Columns: []string{"Edit", "Where", "Rows", "What"}}
+	table := report.Table{Key: "changes", Title: "Changes", Columns: []string{"EDIT", "WHERE", "ROWS", "WHAT"}}
 	for _, change := range r.Changes {
 		var rows report.Cell
 		if change.Rows != nil {

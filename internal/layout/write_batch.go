@@ -38,7 +38,7 @@ type Batch struct {
 	run           uint64
 	lengthAt      int
 	scratch       [2]byte
-	overflow      listOverflow // the rest of the last entry, if that is a list too long for the batch
+	overflow      overflow // the rest of the last entry, if that is too long for the batch
 }
 
 // segment is a run of entries of one state in one key group.
@@ -80,10 +80,11 @@ func (b *Batch) Add(keyGroup, stateID int, e *Entry) error {
 	}
 	switch {
 	case kind == KindMap:
-		return b.add(keyGroup, stateID, e.MapKey, nullFlags[e.Flags&Null], e.Value)
+		return b.addWhole(keyGroup, stateID, e.MapKey, nullFlags[e.Flags&Null], e.Value)
 	case kind == KindTimer:
 		return b.add(keyGroup, stateID, nil, nil, nil)
 	case kind != KindList:
+		return b.addWhole(keyGroup, stateID, nil, nil, e.Value)
 	case b.Indexed:
 		return b.add(keyGroup, stateID, binary.BigEndian.AppendUint32(make([]byte, 0, IndexSize), uint32(e.Index)), nil, e.Value)
 	case sameKey:
@@ -93,6 +94,22 @@ func (b *Batch) Add(keyGroup, stateID int, e *Entry) error {
 }
 
 var nullFlags = [...][]byte{0: {0}, Null: {1}}
+
+// addWhole adds an entry that nothing extends. So a large value can leave at once, and need not be copied.
+func (b *Batch) addWhole(keyGroup, stateID int, keyTail, flag, value []byte) error {
+	if len(value) <= b.limit {
+		return b.add(keyGroup, stateID, keyTail, flag, value)
+	}
+	if len(flag)+len(value) > math.MaxInt32 {
+		return errValueTooLarge
+	}
+	if err := b.add(keyGroup, stateID, keyTail, flag, nil); err != nil {
+		return err
+	}
+	binary.BigEndian.PutUint32(b.data[b.lengthAt:], uint32(len(flag)+len(value)))
+	b.overflow.borrow(value)
+	return b.Flush()
+}
 
 // AddFramed appends an entry whose key, prefix included, and value are already canonical.
 func (b *Batch) AddFramed(keyGroup, stateID int, key, value []byte) error {

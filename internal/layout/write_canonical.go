@@ -17,9 +17,7 @@ type Output interface {
 
 // CanonicalWriter is the [GroupSink] that writes the key groups of a canonical stream, behind its header.
 type CanonicalWriter struct {
-	// Offsets has one for each key group. That of an empty group is 0.
-	Offsets []int64
-
+	offsets []int64
 	out     Output
 	body    io.Writer
 	snappy  *s2.Writer // nil unless compressed
@@ -27,9 +25,10 @@ type CanonicalWriter struct {
 	current int // -1 between groups
 }
 
-// NewCanonicalWriter writes to out, which already holds the header.
-func NewCanonicalWriter(out Output, groups keygroup.Range, compressed bool) *CanonicalWriter {
-	w := &CanonicalWriter{Offsets: make([]int64, groups.Len()), out: out, body: out, groups: groups, current: -1}
+// NewCanonicalWriter writes to out, which already holds the header. It sets the offset of each key group that
+// arrives; that of an empty one stays 0. Flink seeks to every group, so they may come in any order.
+func NewCanonicalWriter(out Output, groups keygroup.Range, offsets []int64, compressed bool) *CanonicalWriter {
+	w := &CanonicalWriter{offsets: offsets, out: out, body: out, groups: groups, current: -1}
 	if compressed {
 		w.snappy = newSnappyWriter()
 		w.body = w.snappy
@@ -46,13 +45,13 @@ func (w *CanonicalWriter) Begin(keyGroup, _ int) error {
 	if keyGroup == w.current {
 		return nil
 	}
-	if !w.groups.Contains(keyGroup) || w.Offsets[keyGroup-w.groups.First] != 0 {
+	if !w.groups.Contains(keyGroup) || w.offsets[keyGroup-w.groups.First] != 0 {
 		return fmt.Errorf("key group %d arrives out of turn in the handle for %s", keyGroup, w.groups)
 	}
 	if err := w.Close(); err != nil {
 		return err
 	}
-	if w.current, w.Offsets[keyGroup-w.groups.First] = keyGroup, w.out.Size(); w.snappy != nil {
+	if w.current, w.offsets[keyGroup-w.groups.First] = keyGroup, w.out.Size(); w.snappy != nil {
 		w.snappy.Reset(w.out)
 	}
 	return nil

@@ -11,14 +11,17 @@ import (
 // size, so none of it can be written until its end is known.
 const longestHeldList = 4 << 20
 
-// listOverflow keeps the further elements of such a list on disk.
-type listOverflow struct {
-	file *spill.File
-	out  *bufio.Writer
-	size int
+// overflow is the further elements of such a list, on disk, or a large value that is still its reader's.
+type overflow struct {
+	file     *spill.File
+	out      *bufio.Writer
+	borrowed []byte
+	size     int
 }
 
-func (o *listOverflow) add(element []byte) (err error) {
+func (o *overflow) borrow(value []byte) { o.borrowed, o.size = value, len(value) }
+
+func (o *overflow) add(element []byte) (err error) {
 	if o.file == nil {
 		if o.file, err = spill.NewFile(); err != nil {
 			return err
@@ -31,11 +34,15 @@ func (o *listOverflow) add(element []byte) (err error) {
 	return spill.Explain(err)
 }
 
-func (o *listOverflow) drain(sink io.Writer) error {
-	if o.file == nil {
+func (o *overflow) drain(sink io.Writer) error {
+	if o.size == 0 {
 		return nil
 	}
 	defer o.discard()
+	if o.file == nil {
+		_, err := sink.Write(o.borrowed)
+		return err
+	}
 	if err := o.out.Flush(); err != nil {
 		return spill.Explain(err)
 	}
@@ -43,9 +50,9 @@ func (o *listOverflow) drain(sink io.Writer) error {
 	return err
 }
 
-func (o *listOverflow) discard() {
+func (o *overflow) discard() {
 	if o.file != nil {
 		o.file.Close()
 	}
-	*o = listOverflow{}
+	*o = overflow{}
 }

@@ -20,7 +20,6 @@ import (
 const (
 	orderedBatch = 512 << 10
 	runBatch     = 8 << 20
-	mergeMemory  = 8 << 20
 )
 
 // workspace is the memory that a unit needs for keyed rows, which the next unit takes over.
@@ -29,12 +28,13 @@ type workspace struct {
 	merger shuffle.Merger
 }
 
-var workspaces = sync.Pool{New: func() any { return &workspace{merger: shuffle.Merger{Memory: mergeMemory}} }}
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
-// piece is a run of key groups of one handle.
-type piece struct {
-	*handle
-	groups keygroup.Range
+func (j *Job) workspace() *workspace {
+	const least, most = 1 << 20, 8 << 20
+	w := workspaces.Get().(*workspace)
+	w.merger.Memory = int(min(max(j.Memory/int64(8*j.workers), least), most))
+	return w
 }
 
 // planCanonical plans new keyed state for every subtask.
@@ -53,9 +53,8 @@ func (op *operator) planCanonical(ctx context.Context) error {
 		var sources []*handle
 		var size int64
 		for _, h := range handles {
-			if shared := h.Groups.Intersect(groups); shared.Len() > 0 {
-				pieces, sources = append(pieces, piece{h, shared}), append(sources, h)
-				size += h.Bytes * int64(shared.Len()) / int64(h.Groups.Len())
+			if p := (piece{h, h.Groups.Intersect(groups)}); p.groups.Len() > 0 {
+				pieces, sources, size = append(pieces, p), append(sources, h), size+p.size()
 			}
 		}
 		if len(pieces) == 0 {
@@ -65,7 +64,11 @@ func (op *operator) planCanonical(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		op.planSubtask(index, s, size, func(t *task, w *workspace, sink layout.GroupSink) error {
+		header, err := op.keyedHeader(s)
+		if err != nil {
+			return err
+		}
+		op.newKeyedFile(index, header).plan(size, true, func(t *task, w *workspace, sink layout.GroupSink) error {
 			m := op.newMover(t, s, &w.batch, line)
 			if ordered := inOrder(pieces, groups, size); ordered != nil {
 				return m.inOrder(ordered, sink)
@@ -150,33 +153,6 @@ func (op *operator) rewritten(handles []*handle, hashedBy string) Line {
 	line := Line{consequence("rewrite"), op.At, detail}
 	op.job.Ledger.Add(Count{Line: line})
 	return line
-}
-
-// planSubtask plans the unit that writes one new keyed handle. fill passes its key groups to a sink, in order.
-func (op *operator) planSubtask(index int, s *schema, size int64, fill func(*task, *workspace, layout.GroupSink) error) {
-	groups, subtask := keygroup.RangeOf(index, op.Parallelism, op.MaxParallelism), op.holder(index)
-	key := op.newKey(s.key)
-	op.job.add(Assemble, size, func(t *task) error {
-		w := workspaces.Get().(*workspace)
-		defer workspaces.Put(w)
-		return t.write(t.name, func(out *output, file *File) error {
-			header, err := layout.KeyedHeader(op.job.Compress, key, s.infos())
-			if err != nil {
-				return err
-			}
-			if _, err := out.Write(header); err != nil {
-				return err
-			}
-			writer := layout.NewCanonicalWriter(out, groups, op.job.Compress)
-			if err := fill(t, w, writer); err != nil {
-				return err
-			}
-			file.Offsets = writer.Offsets
-			return writer.Close()
-		})
-	}, func(r *Result) {
-		subtask.ManagedKeyed = &metadata.Keyed{Code: op.code, Range: groups, Offsets: r.Files[0].Offsets, Stream: r.Files[0].Stream}
-	})
 }
 
 // inOrder returns pieces whose entries come in the order of their key groups, or nil if reading them so would be slow.
@@ -276,16 +252,21 @@ func (m *mover) movePiece(p piece) error {
 			state = e.State
 			l, err = m.laneOf(p.handle, e)
 		}
-		if _, hidden := errors.AsType[*layout.HiddenError](err); hidden {
-			return fmt.Errorf("this edit rewrites keyed rows, and would lose some: %w", p.Explain(m.task.ctx, err))
-		} else if err != nil {
-			return p.Explain(m.task.ctx, err)
+		if err != nil {
+			return p.cannotRead(m.task.ctx, err)
 		}
 		if err := m.moveEntry(l, e); err != nil {
 			return err
 		}
 	}
 	return m.task.ctx.Err()
+}
+
+func (h *handle) cannotRead(ctx context.Context, err error) error {
+	if _, hidden := errors.AsType[*layout.HiddenError](err); hidden {
+		return fmt.Errorf("this edit rewrites keyed rows, and would lose some: %w", h.Explain(ctx, err))
+	}
+	return h.Explain(ctx, err)
 }
 
 func (m *mover) laneOf(h *handle, e *layout.Entry) (*lane, error) {
@@ -301,10 +282,13 @@ func (m *mover) laneOf(h *handle, e *layout.Entry) (*lane, error) {
 
 func (m *mover) moveEntry(l *lane, stored *layout.Entry) (err error) {
 	group, e := stored.KeyGroup, stored
-	if m.router != nil {
-		if group, err = m.router.ofStored(stored); err != nil {
-			return err
+	if r := m.router; r != nil {
+		if !r.known || stored.Run != r.run {
+			if err := r.place(stored); err != nil {
+				return err
+			}
 		}
+		group = r.group
 	}
 	if len(l.edits)+len(l.retype) > 0 {
 		m.edited, e = *stored, &m.edited

@@ -115,7 +115,7 @@ func (t *task) copy(blob storage.Blob) error {
 	t.Files = []File{{Stream: metadata.Relative(t.name, blob.Size)}}
 	if !t.job.DryRun {
 		t.job.written.add(t.name)
-		return storage.Copy(t.ctx, blob, t.job.Store, storage.Join(t.job.Dir, t.name))
+		return storage.Copy(t.ctx, blob, t.job.files, storage.Join(t.job.Dir, t.name))
 	}
 	info, err := blob.Store.Stat(t.ctx, blob.Location)
 	if end := blob.Start + blob.Size; err == nil && info.Size < end {

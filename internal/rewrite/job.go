@@ -19,7 +19,7 @@ type Phase int
 
 // The phases. Whatever can refuse comes before the copies.
 const (
-	Partition Phase = iota // reads and checks, and sends rows that change key group to the job's Space
+	Partition Phase = iota // reads and checks, and sends rows that change key group to the job's space
 	Assemble               // writes the rewritten handles
 	Copy                   // copies the files that no edit touches
 	phaseCount
@@ -32,6 +32,7 @@ type Unit struct {
 	// Bytes is about how much it reads.
 	Bytes int64
 
+	wave   int
 	run    func(*task) error
 	accept func(*Result)
 }
@@ -58,8 +59,6 @@ type File struct {
 type Job struct {
 	*Request
 	Phases [phaseCount][]*Unit
-	// Space holds the runs between Partition and Assemble. It may be replaced before the first unit runs.
-	Space shuffle.Space
 	// AllCanonical is true if all keyed state comes out in the canonical format, and there is some.
 	AllCanonical bool
 	// Files and Bytes are those of the accepted units, and after Commit of the whole snapshot.
@@ -71,6 +70,13 @@ type Job struct {
 	inline    map[*metadata.Stream]storage.Blob // what the source's _metadata holds, if that was not kept in memory
 	written   written
 	workers   int
+	// space holds the runs between Partition and Assemble, and files takes all that is written but _metadata.
+	space      *shuffle.Temporary
+	files      storage.Store
+	keyedFiles []*keyedFile // those that may be open between units
+	// The wave that new units join, and the bytes that it shuffles so far.
+	wave     int
+	reserved int64
 	// portable is true if all keyed state is to be fit for any backend.
 	portable bool
 	units    int
@@ -81,7 +87,7 @@ type Job struct {
 const workerMemory = 24 << 20
 
 func (j *Job) add(phase Phase, bytes int64, run func(*task) error, accept func(*Result)) {
-	j.Phases[phase] = append(j.Phases[phase], &Unit{Name: fmt.Sprintf("%s-%06d", j.Token, j.units), Bytes: bytes, run: run, accept: accept})
+	j.Phases[phase] = append(j.Phases[phase], &Unit{Name: fmt.Sprintf("%s-%06d", j.Token, j.units), Bytes: bytes, wave: j.wave, run: run, accept: accept})
 	j.units++
 }
 
@@ -162,27 +168,61 @@ func (j *Job) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	batch := storage.NewBatch(j.Store, j.Dir)
+	j.files = batch
 	defer func() {
 		if err != nil {
+			for _, file := range j.keyedFiles {
+				file.abort()
+			}
+			_ = batch.Sync() // It closes the files.
 			j.written.remove(context.WithoutCancel(ctx), j.Store, j.Dir, !existed && !j.DryRun)
 		}
 	}()
 	for _, u := range slices.Concat(j.Phases[:]...) {
 		j.Total.Add(u.Bytes)
 	}
-	for phase, units := range j.Phases {
-		err := scan.Run(ctx, units, j.workersFor(Phase(phase)), j.RunUnit, func(u *Unit, r *Result) error {
-			j.Accept(u, r)
-			return nil
-		})
-		if err == nil {
-			err = j.EndPhase(Phase(phase))
-		}
-		if err != nil {
+	for wave := range j.wave + 1 {
+		if err := j.runWave(ctx, wave); err != nil {
 			return err
 		}
 	}
+	j.space.Close()
+	if err := j.Ledger.unmet(); err != nil {
+		return err
+	}
+	if err := j.runUnits(ctx, Copy, j.Phases[Copy]); err != nil {
+		return err
+	}
+	if err := batch.Sync(); err != nil {
+		return err
+	}
 	return j.Commit(ctx)
+}
+
+func (j *Job) runWave(ctx context.Context, wave int) error {
+	unitsOf := func(phase Phase) []*Unit {
+		return slices.DeleteFunc(slices.Clone(j.Phases[phase]), func(u *Unit) bool { return u.wave != wave })
+	}
+	if err := j.runUnits(ctx, Partition, unitsOf(Partition)); err != nil {
+		return err
+	}
+	if err := j.EndPhase(Partition); err != nil {
+		return err
+	}
+	err := j.runUnits(ctx, Assemble, unitsOf(Assemble))
+	for _, op := range j.operators {
+		op.runs = nil
+	}
+	j.space.Reset()
+	return err
+}
+
+func (j *Job) runUnits(ctx context.Context, phase Phase, units []*Unit) error {
+	return scan.Run(ctx, units, j.workersFor(phase), j.RunUnit, func(u *Unit, r *Result) error {
+		j.Accept(u, r)
+		return nil
+	})
 }
 
 func (j *Job) workersFor(phase Phase) int {
@@ -230,6 +270,7 @@ func (j *Job) Commit(ctx context.Context) error {
 		return fmt.Errorf("%s: %w. Something else has written a snapshot there meanwhile", storage.Redact(location), fs.ErrExist)
 	}
 	file := j.newOutput(ctx, metadata.FileName)
+	file.store = j.Store
 	defer file.abort()
 	err := snapshot.Write(file, func(s *metadata.Stream) (io.ReadCloser, error) { return j.inline[s].Open(ctx, 0, s.Size) })
 	if err == nil {

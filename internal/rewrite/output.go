@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -44,30 +43,34 @@ func (w *written) remove(ctx context.Context, store storage.Store, dir string, w
 type output struct {
 	ctx    context.Context
 	job    *Job
+	store  storage.Store
 	name   string
 	file   storage.Writer
-	buffer []byte
+	buffer []byte // nil while none is borrowed
 	size   int64
 }
 
 func (j *Job) newOutput(ctx context.Context, name string) *output {
-	return &output{ctx: ctx, job: j, name: name, buffer: outputBuffers.Get().(*[outputBuffer]byte)[:0]}
+	return &output{ctx: ctx, job: j, store: j.files, name: name}
 }
 
 func (o *output) Size() int64 { return o.size }
 
 func (o *output) Write(p []byte) (int, error) {
+	if o.buffer == nil {
+		o.buffer = outputBuffers.Get().(*[outputBuffer]byte)[:0]
+	}
 	written := len(p)
-	o.size += int64(written)
-	for len(o.buffer)+len(p) > outputBuffer {
-		room := outputBuffer - len(o.buffer)
-		o.buffer, p = append(o.buffer, p[:room]...), p[room:]
+	for {
+		room := outputBuffer - int(o.size%outputBuffer) // Aligned writes get large pages, even after a pause.
+		n := min(room, len(p))
+		if o.buffer, p, o.size = append(o.buffer, p[:n]...), p[n:], o.size+int64(n); n < room {
+			return written, nil
+		}
 		if err := o.flush(); err != nil {
 			return 0, err
 		}
 	}
-	o.buffer = append(o.buffer, p...)
-	return written, nil
 }
 
 func (o *output) flush() (err error) {
@@ -76,7 +79,7 @@ func (o *output) flush() (err error) {
 		return o.ctx.Err()
 	}
 	if o.file == nil {
-		if o.file, err = o.job.Store.Create(o.ctx, storage.Join(o.job.Dir, o.name)); err != nil {
+		if o.file, err = o.store.Create(o.ctx, storage.Join(o.job.Dir, o.name)); err != nil {
 			return err
 		}
 	}
@@ -84,9 +87,22 @@ func (o *output) flush() (err error) {
 	return err
 }
 
+// pause gives back the buffer until the next write.
+func (o *output) pause() error {
+	defer o.release()
+	return o.flush()
+}
+
+func (o *output) release() {
+	if o.buffer != nil {
+		outputBuffers.Put((*[outputBuffer]byte)(o.buffer[:outputBuffer]))
+		o.buffer = nil
+	}
+}
+
 func (o *output) commit() (*metadata.Stream, error) {
-	if o.size <= largestInline {
-		return metadata.Inline(o.name, bytes.Clone(o.buffer)), nil
+	if o.size <= largestInline && o.size == int64(len(o.buffer)) {
+		return metadata.Inline(o.name, append([]byte{}, o.buffer...)), nil
 	}
 	return metadata.Relative(o.name, o.size), o.commitFile()
 }
@@ -104,7 +120,7 @@ func (o *output) abort() {
 	if o.file != nil {
 		o.file.Abort()
 	}
-	outputBuffers.Put((*[outputBuffer]byte)(o.buffer[:outputBuffer]))
+	o.release()
 }
 
 // write makes one stream of the task's result. fill writes its bytes, and says where things lie in them.

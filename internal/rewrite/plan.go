@@ -58,7 +58,7 @@ func (h *handle) private() bool {
 func Plan(ctx context.Context, r *Request) (_ *Job, err error) {
 	space := shuffle.NewTemporary(int(r.Memory / 16))
 	j := &Job{
-		Request: r, Space: space, closers: []func(){space.Close}, workers: max(1, min(r.Jobs, int(r.Memory/workerMemory))),
+		Request: r, space: space, files: r.Store, closers: []func(){space.Close}, workers: max(1, min(r.Jobs, int(r.Memory/workerMemory))),
 		copies: map[copied]*[]*metadata.Stream{}, inline: map[*metadata.Stream]storage.Blob{},
 	}
 	defer func() {

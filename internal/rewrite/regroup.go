@@ -9,7 +9,6 @@ import (
 
 	"github.com/stateinspect/stateinspect/internal/keyhash"
 	"github.com/stateinspect/stateinspect/internal/layout"
-	"github.com/stateinspect/stateinspect/internal/metadata"
 	"github.com/stateinspect/stateinspect/internal/serde"
 	"github.com/stateinspect/stateinspect/internal/shuffle"
 	"github.com/stateinspect/stateinspect/keygroup"
@@ -93,16 +92,14 @@ func (r *router) forget() {
 	}
 }
 
-func (r *router) ofStored(e *layout.Entry) (int, error) {
-	if r.known && e.Run == r.run {
-		return r.group, nil
-	}
+// place finds the new group of a stored key.
+func (r *router) place(e *layout.Entry) error {
 	r.run, r.known, r.group = e.Run, true, e.KeyGroup%r.op.MaxParallelism
 	if r.hash == nil {
 		if r.op.Stored.MaxParallelism%r.op.MaxParallelism != 0 {
-			return 0, r.refusal
+			return r.refusal
 		}
-		return r.group, nil
+		return nil
 	}
 	hash, err := r.hashCode(e.Key)
 	if old := keygroup.Of(hash, r.op.Stored.MaxParallelism); err == nil && old != e.KeyGroup {
@@ -112,11 +109,11 @@ func (r *router) ofStored(e *layout.Entry) (int, error) {
 	case err == nil:
 		r.group = keygroup.Of(hash, r.op.MaxParallelism)
 	case r.needed:
-		return 0, r.op.cannotPlaceKeys(err)
+		return r.op.cannotPlaceKeys(err)
 	case r.task.Misfit == "":
 		r.task.Misfit = err.Error()
 	}
-	return r.group, nil
+	return nil
 }
 
 func (r *router) ofNew(key []byte) (int, error) {
@@ -144,42 +141,91 @@ func (op *operator) planShuffle(ctx context.Context, handles []*handle) error {
 	if p.needed && p.hash != nil {
 		hashedBy = p.hash.Name
 	}
-	line, sorts := op.rewritten(handles, hashedBy), op.sorts()
-	firstSender, firstReceiver := len(op.job.Phases[Partition]), len(op.job.Phases[Assemble])
-	partition := func(size int64, produce func(*mover) error) {
-		op.job.add(Partition, size, func(t *task) error { return op.partition(t, s, p, line, sorts, produce) }, func(r *Result) {
+	header, err := op.keyedHeader(s)
+	if err != nil {
+		return err
+	}
+	sh := &shuffling{op: op, schema: s, placement: p, line: op.rewritten(handles, hashedBy), sorts: op.sorts()}
+	files := make([]*keyedFile, op.Parallelism)
+	for index := range files {
+		files[index] = op.newKeyedFile(index, header)
+	}
+	var total int64
+	for _, h := range handles {
+		total += h.Bytes
+	}
+	j, bands := op.job, op.bands(total)
+	j.keyedFiles = append(j.keyedFiles, files...)
+	firstSender, firstReceiver := len(j.Phases[Partition]), len(j.Phases[Assemble])
+	for i, b := range bands {
+		if i > 0 {
+			j.nextWave()
+		}
+		size := total / int64(len(bands))
+		j.reserve(size)
+		if err := sh.planSenders(ctx, b.pieces(handles), size); err != nil {
+			return err
+		}
+		for index, file := range files {
+			if groups := countGroups(file.groups, b); groups > 0 {
+				last := countGroups(file.groups, bands[i+1:]...) == 0
+				file.plan(total*int64(groups)/int64(op.MaxParallelism), last, sh.receiver(index))
+			}
+		}
+	}
+	op.senders, op.receivers = j.Phases[Partition][firstSender:], j.Phases[Assemble][firstReceiver:]
+	return nil
+}
+
+// shuffling is what the units of one operator's shuffle share.
+type shuffling struct {
+	op        *operator
+	schema    *schema
+	placement *placement
+	line      Line
+	sorts     bool
+}
+
+// planSenders plans the units that read the pieces, which are of about size bytes, and the imported rows.
+func (sh *shuffling) planSenders(ctx context.Context, pieces []piece, size int64) error {
+	// A small batch stays in the processor's cache, but the merge reads from every run at once.
+	const smallestBatch, fewRuns = 1 << 20, 128
+	op, total := sh.op, size
+	for _, rows := range op.imports {
+		total += rows.size
+	}
+	batchSize := int(min(max(total/fewRuns, smallestBatch), runBatch))
+	plan := func(size int64, produce func(*mover) error) {
+		op.job.add(Partition, size, func(t *task) error { return sh.send(t, batchSize, produce) }, func(r *Result) {
 			if op.runs, op.moved = append(op.runs, r.Runs...), op.moved || r.Moved; op.misfit == "" {
 				op.misfit = r.Misfit
 			}
 		})
 	}
-	total, err := divide(ctx, handles, op.job.Shards, func(pieces []piece, size int64) {
-		partition(size, func(m *mover) error { return m.move(pieces) })
+	err := divide(ctx, pieces, size, op.job.Shards, func(share []piece, size int64) {
+		plan(size, func(m *mover) error { return m.move(share) })
 	})
-	if err != nil {
-		return err
-	}
 	for _, rows := range op.imports {
 		if rows.spool != nil {
-			partition(rows.size, rows.move)
+			plan(rows.size, rows.move)
 		}
 	}
-	for index := range op.Parallelism {
-		op.planSubtask(index, s, total/int64(op.Parallelism), func(t *task, w *workspace, sink layout.GroupSink) error {
-			sections := shuffle.Sections(op.runs, index)
-			if !sorts {
-				return w.merger.Merge(t.ctx, sections, progressSink{sink, t})
-			}
-			sorter := op.newGroupSorter(s, &w.batch, sink)
-			defer sorter.close()
-			if err := w.merger.Merge(t.ctx, sections, progressSink{sorter, t}); err != nil {
-				return err
-			}
-			return sorter.finish()
-		})
+	return err
+}
+
+func (sh *shuffling) receiver(subtask int) filler {
+	return func(t *task, w *workspace, sink layout.GroupSink) error {
+		sections := shuffle.Sections(sh.op.runs, subtask)
+		if !sh.sorts {
+			return w.merger.Merge(t.ctx, sections, progressSink{sink, t})
+		}
+		sorter := sh.op.newGroupSorter(sh.schema, &w.batch, sink)
+		defer sorter.close()
+		if err := w.merger.Merge(t.ctx, sections, progressSink{sorter, t}); err != nil {
+			return err
+		}
+		return sorter.finish()
 	}
-	op.senders, op.receivers = op.job.Phases[Partition][firstSender:], op.job.Phases[Assemble][firstReceiver:]
-	return nil
 }
 
 type progressSink struct {
@@ -195,67 +241,18 @@ func (s progressSink) Begin(keyGroup, size int) error {
 // runBatches are apart from the workspaces, so that their memory is free again once the merges need theirs.
 var runBatches = sync.Pool{New: func() any { return new(layout.Batch) }}
 
-func (op *operator) partition(t *task, s *schema, p *placement, line Line, sorts bool, produce func(*mover) error) error {
+func (sh *shuffling) send(t *task, batchSize int, produce func(*mover) error) error {
+	op, p := sh.op, sh.placement
 	batch := runBatches.Get().(*layout.Batch)
 	defer runBatches.Put(batch)
-	m := op.newMover(t, s, batch, line)
-	if m.router, batch.Indexed = (&router{placement: p, op: op, task: t}), sorts; p.hash != nil {
+	m := op.newMover(t, sh.schema, batch, sh.line)
+	if m.router, batch.Indexed = (&router{placement: p, op: op, task: t}), sh.sorts; p.hash != nil {
 		m.router.hashCode = p.hash.New()
 	}
-	partitioner := shuffle.Partitioner{Space: op.job.Space, Name: t.name, Subtask: func(keyGroup int) int {
+	partitioner := shuffle.Partitioner{Space: op.job.space, Name: t.name, Subtask: func(keyGroup int) int {
 		return keygroup.Subtask(keyGroup, op.Parallelism, op.MaxParallelism)
 	}}
-	err := m.fill(runBatch, func() error { return partitioner.Flush(t.ctx, batch) }, func() error { return produce(m) })
+	err := m.fill(batchSize, func() error { return partitioner.Flush(t.ctx, batch) }, func() error { return produce(m) })
 	t.Runs = partitioner.Runs
 	return err
-}
-
-// groupSizes takes a database's key groups as equal if there are shards, each of which would read the index of every file.
-func (h *handle) groupSizes(ctx context.Context, shards int) ([]int64, error) {
-	if shards > 1 && h.Slot == metadata.SlotManagedKeyed {
-		return layout.ListedGroupSizes(h.stored.ManagedKeyed, h.Bytes), nil
-	}
-	sizes, _, err := h.source.GroupSizes(ctx)
-	return sizes, err
-}
-
-// divide cuts the handles into shares of about equal size, and returns their total. Small handles share one.
-func divide(ctx context.Context, handles []*handle, shards int, share func(pieces []piece, size int64)) (total int64, err error) {
-	for _, h := range handles {
-		total += h.Bytes
-	}
-	const smallest, largest, shares = 4 << 20, 256 << 20, 32
-	target := min(max(total/shares, smallest), largest)
-	if shards > 1 {
-		target = min(max(total/shares/int64(shards), 1), largest)
-	}
-	var pieces []piece
-	var size int64
-	add := func(p piece, bytes int64) {
-		if pieces, size = append(pieces, p), size+bytes; size >= target {
-			share(pieces, size)
-			pieces, size = nil, 0
-		}
-	}
-	for _, h := range handles {
-		if h.Bytes <= target {
-			add(piece{h, h.Groups}, h.Bytes)
-			continue
-		}
-		sizes, err := h.groupSizes(ctx, shards)
-		if err != nil {
-			return 0, h.Explain(ctx, err)
-		}
-		first, bytes := h.Groups.First, int64(0)
-		for i, groupSize := range sizes {
-			if bytes += groupSize; size+bytes >= target || i == len(sizes)-1 {
-				add(piece{h, keygroup.Range{First: first, Last: h.Groups.First + i}}, bytes)
-				first, bytes = h.Groups.First+i+1, 0
-			}
-		}
-	}
-	if len(pieces) > 0 {
-		share(pieces, size)
-	}
-	return total, nil
 }

@@ -63,7 +63,7 @@ func (p *shard) runStage(ctx context.Context, st stage) error {
 	space := shuffle.NewTemporary(int(p.job.Memory / 16))
 	defer space.Close()
 	if st.phase == Partition {
-		p.job.Space = space
+		p.job.space = space
 		return p.send(ctx, st)
 	}
 	if err := p.fetch(ctx, st, space); err != nil {
@@ -93,7 +93,7 @@ func (p *shard) send(ctx context.Context, st stage) error {
 		return err
 	}
 	defer file.Abort()
-	w := workspaces.Get().(*workspace)
+	w := p.job.workspace()
 	defer workspaces.Put(w)
 	b := bundle{Name: storage.Base(location), Operator: slices.Index(p.job.operators, st.op), Piece: p.index}
 	owner := func(keyGroup int) int { return keygroup.Subtask(keyGroup, st.op.Parallelism, st.op.MaxParallelism) }

@@ -91,6 +91,13 @@ func (t *Temporary) take(size int) (*spillFile, error) {
 	return f, nil
 }
 
+// Reset forgets every run, so that the next ones overwrite them. No Put may be under way.
+func (t *Temporary) Reset() {
+	for _, f := range t.all {
+		f.size = 0
+	}
+}
+
 // Close frees the files.
 func (t *Temporary) Close() {
 	for _, f := range t.all {
