@@ -87,6 +87,14 @@ func (c *RowCounts) add(other *RowCounts) {
 	}
 }
 
+func (c *RowCounts) count(side, rows, bytes int) {
+	if side == oldSide {
+		c.OldRows, c.OldBytes = c.OldRows+int64(rows), c.OldBytes+int64(bytes)
+	} else {
+		c.NewRows, c.NewBytes = c.NewRows+int64(rows), c.NewBytes+int64(bytes)
+	}
+}
+
 // KeyGrowth is by how many bytes one key grew in one state.
 type KeyGrowth struct {
 	Operator savepoint.OperatorID `json:"operator"`
@@ -140,6 +148,7 @@ type differ struct {
 	formOf    [2]map[*savepoint.State]*form
 	units     []*diffUnit
 
+	files  valueFiles
 	losses [2]savepoint.Losses
 	mu     sync.Mutex // guards the pairs' counts, grown, and calls of options.Rows
 	grown  []keyTotal // by falling size; a key is the start of a record's identity

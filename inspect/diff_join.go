@@ -39,6 +39,7 @@ func (d *differ) compareUnits(ctx context.Context) error {
 // unitJoin is the comparison of one unit.
 type unitJoin struct {
 	*differ
+	ctx      context.Context
 	workers  chan *matcher
 	parallel int // how many of them this unit may use
 	hidden   [2]hiddenRows
@@ -48,7 +49,7 @@ type unitJoin struct {
 }
 
 func (d *differ) compareUnit(ctx context.Context, unit *diffUnit, workers chan *matcher, jobs int) error {
-	u := &unitJoin{differ: d, workers: workers, parallel: jobs, growth: newKeyTable(d.budget)}
+	u := &unitJoin{differ: d, ctx: ctx, workers: workers, parallel: jobs, growth: newKeyTable(d.budget)}
 	defer u.growth.release()
 	var sources [2][]recordSource
 	for side, splits := range unit.splits {
@@ -57,11 +58,11 @@ func (d *differ) compareUnit(ctx context.Context, unit *diffUnit, workers chan *
 			sources[side] = append(sources[side], d.sourceOf(split, side, &u.hidden[side]))
 		}
 	}
-	fill := u.spillAll
+	join := u.join
 	if unit.aligned {
-		fill = u.spillUnmatched
+		join = u.joinInStep
 	}
-	if err := u.join(ctx, sources, unit.oldBytes(), fill); err != nil {
+	if err := join(ctx, sources, unit.oldBytes()); err != nil {
 		return err
 	}
 	for side := range u.hidden {
@@ -87,30 +88,51 @@ func (d *differ) offerGrowth(total keyTotal) {
 
 var errTableFull = errors.New("the old records outgrow the budget")
 
+// joinInStep is for sides that are likely to be in much the same order. oldBytes is a guess.
+func (u *unitJoin) joinInStep(ctx context.Context, sources [2][]recordSource, oldBytes int64) error {
+	var parts *partitions
+	err := u.withMatcher(func(m *matcher) error {
+		left := m.newLeftovers(oldBytes)
+		err := m.matchInStep(ctx, sources, oldBytes, left)
+		if parts = left.parts; err != nil {
+			return err
+		}
+		return left.finish(ctx)
+	})
+	if parts == nil {
+		return err
+	}
+	defer parts.file.Close()
+	if err != nil {
+		return err
+	}
+	return u.joinPartitions(ctx, parts)
+}
+
 // join matches in memory if the old records fit, and otherwise partition by partition. oldBytes is a guess.
-func (u *unitJoin) join(ctx context.Context, sources [2][]recordSource, oldBytes int64, fill partitioner) error {
+func (u *unitJoin) join(ctx context.Context, sources [2][]recordSource, oldBytes int64) error {
 	if oldBytes <= u.budget {
 		if err := u.withMatcher(func(m *matcher) error { return m.match(ctx, sources) }); !errors.Is(err, errTableFull) {
 			return err
 		}
 	}
-	const fewest, most, expansion = 16, 512, 16
-	parts, err := newPartitions(int(min(max(oldBytes*expansion/u.budget, fewest), most)), u.budget)
+	parts, err := newPartitions(oldBytes, u.budget)
 	if err != nil {
 		return err
 	}
 	defer parts.file.Close()
-	if err := fill(ctx, sources, parts); err != nil {
+	if err := u.spillAll(ctx, sources, parts); err != nil {
 		return err
 	}
-	return scan.Each(ctx, parts.bytes, u.parallel, func(ctx context.Context, i int, size int64) error {
-		// Trying memory first ends the recursion: records that no hash can part fold into one entry.
-		return u.join(ctx, [2][]recordSource{{parts.source(oldSide, i)}, {parts.source(newSide, i)}}, min(size, u.budget), u.spillAll)
-	})
+	return u.joinPartitions(ctx, parts)
 }
 
-// A partitioner puts into parts the records that it does not match itself.
-type partitioner func(ctx context.Context, sources [2][]recordSource, parts *partitions) error
+func (u *unitJoin) joinPartitions(ctx context.Context, parts *partitions) error {
+	return scan.Each(ctx, parts.bytes, u.parallel, func(ctx context.Context, i int, size int64) error {
+		// Trying memory first ends the recursion: records that no hash can part fold into one entry.
+		return u.join(ctx, [2][]recordSource{{parts.source(oldSide, i)}, {parts.source(newSide, i)}}, min(size, u.budget))
+	})
+}
 
 func (u *unitJoin) spillAll(ctx context.Context, sources [2][]recordSource, parts *partitions) error {
 	return scan.Each(ctx, slices.Concat(sources[:]...), u.parallel, func(ctx context.Context, i int, source recordSource) error {
@@ -126,10 +148,6 @@ func (u *unitJoin) spillAll(ctx context.Context, sources [2][]recordSource, part
 			return w.flush()
 		})
 	})
-}
-
-func (u *unitJoin) spillUnmatched(ctx context.Context, sources [2][]recordSource, parts *partitions) error {
-	return u.withMatcher(func(m *matcher) error { return m.matchInStep(ctx, sources, parts) })
 }
 
 func (u *unitJoin) withMatcher(work func(*matcher) error) error {

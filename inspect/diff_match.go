@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"iter"
 
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
@@ -16,7 +15,12 @@ type matcher struct {
 	unit   *unitJoin
 	table  recordTable
 	counts []RowCounts // by pair
-	spaces [2][]byte   // for partition writers
+
+	spaces    [2][]byte   // for partition writers
+	held      [2][]byte   // for leftovers
+	spare     recordTable // for leftovers too
+	fetched   [2][]byte   // for large values
+	unpackers [2]unpacker
 
 	tape   value.Tape
 	normal normalizer
@@ -33,7 +37,7 @@ func readAll(ctx context.Context, sources []recordSource, visit func(*record) er
 // match fails with errTableFull, before it has counted anything, if the old records do not fit in memory.
 func (m *matcher) match(ctx context.Context, sources [2][]recordSource) error {
 	err := readAll(ctx, sources[oldSide], func(r *record) error {
-		if m.table.add(r); m.table.size() > m.budget && len(m.table.entries) > 1 {
+		if m.table.add(r, false); m.table.size() > m.budget && len(m.table.entries) > 1 {
 			return errTableFull
 		}
 		return nil
@@ -42,111 +46,72 @@ func (m *matcher) match(ctx context.Context, sources [2][]recordSource) error {
 		return err
 	}
 	err = readAll(ctx, sources[newSide], func(now *record) error {
-		if e := m.table.take(now.identity); e != nil {
-			return m.compare(e, now)
+		if e := m.table.take(now.identity, true); e != nil {
+			return m.compare(m.table.record(e), now)
 		}
-		return m.added(now)
+		return m.onlyOn(newSide, now)
 	})
 	if err != nil {
 		return err
 	}
-	return m.table.eachUnmatched(m.removed)
+	return m.table.eachUnmatched(func(old *record) error { return m.onlyOn(oldSide, old) })
 }
 
-// matchInStep slides a window over the old records while it reads the new, and spills what finds no match
-// there. One backend keeps its rows in much the same order, so that is little.
-func (m *matcher) matchInStep(ctx context.Context, sources [2][]recordSource, parts *partitions) error {
-	const (
-		windowSize    = 1 << 20
-		windowEntries = 8
-		patience      = 64 // misses, beyond one for each old record ahead, before the window counts as used up
-	)
-	t, spilled := &m.table, [2]*partitionWriter{parts.writer(oldSide, &m.spaces[oldSide]), parts.writer(newSide, &m.spaces[newSide])}
-	fillWindow, stop := iter.Pull(func(yield func(error) bool) {
-		open := true
-		err := readAll(ctx, sources[oldSide], func(r *record) error {
-			if t.add(r); t.size() > m.budget/2 || t.size() > windowSize && len(t.entries) >= windowEntries {
-				if open = yield(nil); !open {
-					return context.Canceled
-				}
-			}
-			return nil
-		})
-		_ = open && yield(err)
-	})
-	defer stop()
-	more, misses := true, 0
-	slide := func() (err error) {
-		if err = t.eachUnmatched(spilled[oldSide].add); err == nil {
-			t.reset()
-			misses = 0
-			err, more = fillWindow()
-		}
-		return err
-	}
-	err := readAll(ctx, sources[newSide], func(now *record) error {
-		if ahead := len(t.entries) - t.next; more && (ahead == 0 || misses > ahead+patience) {
-			if err := slide(); err != nil {
-				return err
-			}
-		}
-		if e := t.take(now.identity); e != nil {
-			misses = 0
-			return m.compare(e, now)
-		}
-		misses++
-		return spilled[newSide].add(now)
-	})
-	for more && err == nil {
-		err = slide()
-	}
-	return cmp.Or(err, spilled[oldSide].flush(), spilled[newSide].flush())
-}
-
-func (m *matcher) added(now *record) error {
-	pair := m.forms[now.form].pair
+// onlyOn takes a row that the other side, which has been read, does not show.
+func (m *matcher) onlyOn(side int, r *record) error {
+	pair := m.forms[r.form].pair
 	counts := &m.counts[pair.index]
-	counts.NewRows, counts.NewBytes = counts.NewRows+1, counts.NewBytes+int64(now.size)
-	if m.unit.hidden[oldSide].mayHold(pair, now.keyGroup) {
+	switch counts.count(side, 1, int(r.size)); {
+	case m.unit.hidden[1-side].mayHold(pair, r.keyGroup):
 		return nil
+	case side == oldSide:
+		counts.Removed++
+		return m.differs(pair, r, nil)
 	}
 	counts.Added++
-	return m.differs(pair, nil, now)
+	return m.differs(pair, nil, r)
 }
 
-func (m *matcher) removed(old *record) error {
-	pair := m.forms[old.form].pair
-	counts := &m.counts[pair.index]
-	counts.OldRows, counts.OldBytes = counts.OldRows+1, counts.OldBytes+int64(old.size)
-	if m.unit.hidden[newSide].mayHold(pair, old.keyGroup) {
-		return nil
-	}
-	counts.Removed++
-	return m.differs(pair, old, nil)
-}
-
-// compare takes two records of one identity.
-func (m *matcher) compare(e *tableEntry, now *record) error {
-	oldForm, f := m.forms[e.form], m.forms[now.form]
+// compare takes two rows of one identity.
+func (m *matcher) compare(old, now *record) error {
+	oldForm, f := m.forms[old.form], m.forms[now.form]
 	counts := &m.counts[f.pair.index]
-	counts.OldRows, counts.OldBytes = counts.OldRows+1, counts.OldBytes+int64(e.size)
-	counts.NewRows, counts.NewBytes = counts.NewRows+1, counts.NewBytes+int64(now.size)
-	if string(m.table.value(e)) != string(now.value) || oldForm.valueType != f.valueType && !unplaced(f.pair.Kind) {
-		old := m.table.record(e)
-		if same, err := m.sameMeaning(old, now); err != nil {
+	counts.count(oldSide, 1, int(old.size))
+	counts.count(newSide, 1, int(now.size))
+	if sameType := oldForm.valueType == f.valueType || unplaced(f.pair.Kind); !sameType || !sameBytes(old, now) {
+		if err := m.fetch(old, now); err != nil {
+			return err
+		}
+		if same, err := m.sameMeaning(old, now, sameType); err != nil {
 			return err
 		} else if !same {
 			counts.Changed++
 			return m.differs(f.pair, old, now)
 		}
 	}
-	if e.lastAccess != now.lastAccess && oldForm.state.TTL && f.state.TTL {
+	if old.lastAccess != now.lastAccess && oldForm.state.TTL && f.state.TTL {
 		counts.Touched++
 	}
 	return nil
 }
 
-func (m *matcher) sameMeaning(old, now *record) (bool, error) {
+// sameBytes is false if only one value is digested.
+func sameBytes(old, now *record) bool {
+	if old.digested || now.digested {
+		return old.digested == now.digested && string(old.value[:digestSize]) == string(now.value[:digestSize])
+	}
+	return string(old.value) == string(now.value)
+}
+
+// fetch reads the values of digested records. Either may be nil.
+func (m *matcher) fetch(old, now *record) error {
+	return cmp.Or(m.files.fetch(m.unit.ctx, old, &m.fetched[oldSide]), m.files.fetch(m.unit.ctx, now, &m.fetched[newSide]))
+}
+
+func (m *matcher) sameMeaning(old, now *record, sameType bool) (bool, error) {
+	if sameType && sameBytes(old, now) { // One has just been fetched.
+		return true, nil
+	}
 	m.tape.Reset()
 	a, err := m.decodeValue(old)
 	if err != nil {
@@ -200,6 +165,9 @@ func (m *matcher) differs(pair *statePair, old, now *record) error {
 	}
 	if m.options.Rows == nil {
 		return nil
+	}
+	if err := m.fetch(old, now); err != nil {
+		return err
 	}
 	row, err := m.describe(pair, parseIdentity(identity), old, now)
 	if err != nil {

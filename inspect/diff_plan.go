@@ -1,12 +1,14 @@
 package inspect
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/keygroup"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
@@ -20,6 +22,8 @@ type operatorPair struct {
 	splits [2][]savepoint.Split
 	// keyInferred means that a side stores no key type, so only the keys' bytes can be compared.
 	keyInferred bool
+	// layouts has those of the keyed handles, once each.
+	layouts []savepoint.Layout
 }
 
 // statePair is a state in both snapshots.
@@ -31,6 +35,10 @@ type statePair struct {
 	types [savepoint.PartValue + 1][]*value.Shape
 	// normalized marks the parts that identify a row by their normal JSON, since equal bytes would not do.
 	normalized [savepoint.PartValue + 1]bool
+	// storedAlike means that all headers have the same serializers, byte for byte.
+	storedAlike bool
+	// folds means that a key's list or map may be compared as runs of bytes.
+	folds bool
 	// copyRanks numbers the distinct copies of a broadcast state, by their first subtasks.
 	copyRanks [2]map[int]int64
 }
@@ -123,12 +131,16 @@ func (d *differ) addSplit(ctx context.Context, op *operatorPair, side int, split
 		return err
 	}
 	op.splits[side], op.keyInferred = append(op.splits[side], split), op.keyInferred || header.KeyInferred
+	if split.Handle.Slot == savepoint.SlotKeyed && !slices.Contains(op.layouts, header.Layout) {
+		op.layouts = append(op.layouts, header.Layout)
+	}
 	for _, state := range header.States {
 		if d.formOf[side][state] != nil || !selects(state) {
 			continue
 		}
 		f := &form{index: len(d.forms), pair: d.pairOf(op, state), state: state}
 		f.pair.states[side] = cmp.Or(f.pair.states[side], state)
+		f.pair.storedAlike = f.pair.storedAlike && sameSerializers(state, cmp.Or(f.pair.states[:]...))
 		for p, shape := range partShapes(state) {
 			f.valueType = f.pair.noteType(savepoint.Part(p), shape) // The value comes last.
 		}
@@ -143,7 +155,7 @@ func (d *differ) pairOf(op *operatorPair, state *savepoint.State) *statePair {
 			return pair
 		}
 	}
-	pair := &statePair{index: len(d.pairs), StateDiff: StateDiff{Operator: state.Operator.ID, Label: op.label, State: state.Name, Kind: state.Kind}}
+	pair := &statePair{index: len(d.pairs), storedAlike: true, StateDiff: StateDiff{Operator: state.Operator.ID, Label: op.label, State: state.Name, Kind: state.Kind}}
 	d.pairs, op.states = append(d.pairs, pair), append(op.states, pair)
 	return pair
 }
@@ -155,6 +167,27 @@ func (p *statePair) noteType(part savepoint.Part, shape *value.Shape) int {
 	}
 	p.normalized[part] = p.normalized[part] || i > 0 || !hasOneEncoding(shape)
 	return i
+}
+
+func sameSerializers(a, b *savepoint.State) bool {
+	return !slices.ContainsFunc([]string{layout.RoleNamespace, layout.RoleUserKey, layout.RoleValue}, func(role string) bool {
+		return !bytes.Equal(a.Snapshot(role), b.Snapshot(role))
+	})
+}
+
+// comparesAsRuns reports whether equal rows have equal bytes around them too, and a layout that keeps them together.
+func (p *statePair) comparesAsRuns(layouts []savepoint.Layout) bool {
+	if len(layouts) != 1 || slices.Contains(p.states[:], nil) || !p.storedAlike ||
+		len(p.types[savepoint.PartValue]) != 1 || slices.Contains(p.normalized[:savepoint.PartValue], true) {
+		return false
+	}
+	switch layouts[0] {
+	case savepoint.LayoutCanonical, savepoint.LayoutHeap:
+		return p.Kind == savepoint.KindList || p.Kind == savepoint.KindMap
+	case savepoint.LayoutRocksDB, savepoint.LayoutForSt:
+		return p.Kind == savepoint.KindList
+	}
+	return false
 }
 
 func (p *statePair) compareTypes(keyInferred bool) {
@@ -181,6 +214,9 @@ func (d *differ) planOperator(ctx context.Context, op *operatorPair) error {
 	for _, pair := range op.states {
 		pair.compareTypes(op.keyInferred)
 		aligned = aligned && len(pair.types[savepoint.PartKey]) == 1
+	}
+	for _, pair := range op.states {
+		pair.folds = aligned && pair.comparesAsRuns(op.layouts)
 	}
 	if err := d.rankCopies(ctx, op); err != nil {
 		return err

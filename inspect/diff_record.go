@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
@@ -13,6 +14,8 @@ import (
 type record struct {
 	// identity is equal for the rows that stand for each other; see parseIdentity.
 	identity, value []byte
+	// run is set if the record stands for several rows of a key. Its value is their stored bytes.
+	run *layout.Run
 	recordFacts
 }
 
@@ -21,7 +24,11 @@ type recordFacts struct {
 	size, form uint32
 	keyGroup   uint16
 	unsplit    bool
+	digested   bool // see valueFiles
 }
+
+// The identity of a run ends in a position that no row has.
+const runPosition, runPositionSize = -1, 1
 
 // recordSource gives its records to visit, and can do so again.
 type recordSource func(ctx context.Context, visit func(*record) error) error
@@ -66,14 +73,16 @@ type recorder struct {
 	record
 	normal normalizer
 	text   []byte
+	folded layout.Run
 }
 
 func (d *differ) sourceOf(split savepoint.Split, side int, hidden *hiddenRows) recordSource {
+	folds := func(state *savepoint.State) bool { f := d.formOf[side][state]; return f != nil && f.pair.folds }
 	return func(ctx context.Context, visit func(*record) error) error {
 		var r recorder
 		var state *savepoint.State
 		var f *form
-		for row, err := range split.Rows(ctx) {
+		for row, err := range split.StoredRows(ctx, folds) {
 			if err != nil {
 				if err = hidden.absorb(err); err != nil {
 					return err
@@ -90,10 +99,13 @@ func (d *differ) sourceOf(split savepoint.Split, side int, hidden *hiddenRows) r
 			if !counts {
 				continue
 			}
-			if err = r.load(row, f, position); err == nil {
-				err = visit(&r.record)
+			if err := r.load(row, f, position); err != nil {
+				return err
 			}
-			if err != nil {
+			if row.Stored().Large != nil && !r.loadLarge(row, side, &d.files) {
+				continue // The scan says why.
+			}
+			if err := visit(&r.record); err != nil {
 				return err
 			}
 		}
@@ -132,15 +144,34 @@ func (r *recorder) load(row *savepoint.Row, f *form, position int64) (err error)
 		namespace := part(savepoint.PartNamespace)
 		id = append(binary.AppendUvarint(id, uint64(len(namespace))), namespace...)
 	}
-	id = binary.AppendVarint(id, position)
-	if unplaced(f.pair.Kind) {
-		id, r.value = append(id, part(savepoint.PartValue)...), nil
-	} else if r.value = row.Bytes(savepoint.PartValue); f.state.MapKey != nil {
-		id = append(id, part(savepoint.PartMapKey)...)
+	r.run, r.value = nil, nil
+	switch e := row.Stored(); {
+	case e.Flags&layout.FoldedRows != 0:
+		e.FoldedRun(&r.folded)
+		id, r.run, r.value = binary.AppendVarint(id, runPosition), &r.folded, r.folded.Data
+	case unplaced(f.pair.Kind):
+		id = append(binary.AppendVarint(id, position), part(savepoint.PartValue)...)
+	default:
+		if id, r.value = binary.AppendVarint(id, position), row.Bytes(savepoint.PartValue); f.state.MapKey != nil {
+			id = append(id, part(savepoint.PartMapKey)...)
+		}
 	}
-	r.identity, r.size, r.form, r.keyGroup, r.unsplit = id, uint32(row.Size()), uint32(f.index), uint16(row.KeyGroup), row.Unsplit()
+	r.identity, r.recordFacts = id, recordFacts{size: uint32(row.Size()), form: uint32(f.index), keyGroup: uint16(row.KeyGroup), unsplit: row.Unsplit()}
 	r.lastAccess, _ = row.LastAccess()
 	return err
+}
+
+// loadLarge gives the record the value that load saw only the start of. It is false if that is not all there.
+func (r *recorder) loadLarge(row *savepoint.Row, side int, files *valueFiles) bool {
+	e := row.Stored()
+	if r.digested = worthDigesting(e.Large); r.digested {
+		r.text = files.appendDigest(r.text[:0], side, e.Large, len(e.Value)-len(r.value))
+		r.value = r.text
+		return !e.Large.Reader.Failed()
+	}
+	whole := e.LoadLarge()
+	r.value = row.Bytes(savepoint.PartValue)
+	return whole
 }
 
 // hiddenRows remembers where one side of a unit has rows out of reach. A row there that only the other side shows may well be in both.

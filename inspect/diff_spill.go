@@ -27,15 +27,21 @@ type chunk struct{ start, size int64 }
 
 const (
 	chunkHeaderSize  = 16 // the chunk before
-	recordHeaderSize = 27
+	recordHeaderSize = 28
 )
 
-func newPartitions(count int, budget int64) (*partitions, error) {
+// newPartitions takes a guess at the stored size of the old rows.
+func newPartitions(oldBytes, budget int64) (*partitions, error) {
+	const fewest, most, expansion = 16, 512, 16
+	count := int(min(max(oldBytes*expansion/budget, fewest), most))
 	file, err := spill.NewFile()
+	if err != nil {
+		return nil, err
+	}
 	return &partitions{
 		file: file, seed: maphash.MakeSeed(), chunkSize: int(min(max(budget/4/int64(count), 4<<10), 256<<10)),
 		last: [2][]chunk{make([]chunk, count), make([]chunk, count)}, bytes: make([]int64, count),
-	}, err
+	}, nil
 }
 
 // partitionWriter adds one side's records. Several may work at once.
@@ -60,9 +66,9 @@ func (w *partitionWriter) add(r *record) error {
 	i := int(maphash.Bytes(w.seed, r.identity) >> 32 * uint64(len(w.buffers)) >> 32)
 	switch size := recordHeaderSize + len(r.identity) + len(r.value); {
 	case chunkHeaderSize+size > w.chunkSize:
-		return w.write(w.side, i, appendRecord(make([]byte, chunkHeaderSize, chunkHeaderSize+size), r))
+		return w.write(w.side, i, appendRecordHead(make([]byte, chunkHeaderSize), r), r.value)
 	case len(w.buffers[i])+size > w.chunkSize:
-		if err := w.write(w.side, i, w.buffers[i]); err != nil {
+		if err := w.write(w.side, i, w.buffers[i], nil); err != nil {
 			return err
 		}
 		w.buffers[i] = w.buffers[i][:chunkHeaderSize]
@@ -73,17 +79,18 @@ func (w *partitionWriter) add(r *record) error {
 
 func (w *partitionWriter) flush() (err error) {
 	for i := 0; i < len(w.buffers) && err == nil; i++ {
-		err = w.write(w.side, i, w.buffers[i])
+		err = w.write(w.side, i, w.buffers[i], nil)
 	}
 	return err
 }
 
-func (p *partitions) write(side, i int, data []byte) error {
+// write adds a chunk made of data, which starts with room for its header, and tail.
+func (p *partitions) write(side, i int, data, tail []byte) error {
 	if len(data) == chunkHeaderSize {
 		return nil
 	}
 	p.mu.Lock()
-	before, this := p.last[side][i], chunk{p.end, int64(len(data))}
+	before, this := p.last[side][i], chunk{p.end, int64(len(data) + len(tail))}
 	if p.last[side][i], p.end = this, p.end+this.size; side == oldSide {
 		p.bytes[i] += this.size
 	}
@@ -91,23 +98,22 @@ func (p *partitions) write(side, i int, data []byte) error {
 	binary.LittleEndian.PutUint64(data, uint64(before.start))
 	binary.LittleEndian.PutUint64(data[8:], uint64(before.size))
 	_, err := p.file.WriteAt(data, this.start)
+	if err == nil && len(tail) > 0 {
+		_, err = p.file.WriteAt(tail, this.start+int64(len(data)))
+	}
 	return spill.Explain(err)
 }
 
 func (p *partitions) source(side, i int) recordSource {
 	return func(ctx context.Context, visit func(*record) error) error {
 		var buffer []byte
-		var r record
 		for c := p.last[side][i]; c.size > 0 && ctx.Err() == nil; {
 			buffer = slices.Grow(buffer[:0], int(c.size))[:c.size]
 			if _, err := p.file.ReadAt(buffer, c.start); err != nil {
 				return spill.Explain(err)
 			}
-			for data := buffer[chunkHeaderSize:]; len(data) > 0; {
-				data = cutRecord(data, &r)
-				if err := visit(&r); err != nil {
-					return err
-				}
+			if err := eachRecord(buffer[chunkHeaderSize:], visit); err != nil {
+				return err
 			}
 			c = chunk{int64(binary.LittleEndian.Uint64(buffer)), int64(binary.LittleEndian.Uint64(buffer[8:]))}
 		}
@@ -115,7 +121,10 @@ func (p *partitions) source(side, i int) recordSource {
 	}
 }
 
-func appendRecord(dst []byte, r *record) []byte {
+func appendRecord(dst []byte, r *record) []byte { return append(appendRecordHead(dst, r), r.value...) }
+
+// appendRecordHead leaves out the value.
+func appendRecordHead(dst []byte, r *record) []byte {
 	le := binary.LittleEndian
 	var header [recordHeaderSize]byte
 	le.PutUint32(header[0:], uint32(len(r.identity)))
@@ -126,13 +135,20 @@ func appendRecord(dst []byte, r *record) []byte {
 	if le.PutUint16(header[24:], r.keyGroup); r.unsplit {
 		header[26] = 1
 	}
-	return append(append(append(dst, header[:]...), r.identity...), r.value...)
+	if r.digested {
+		header[27] = 1
+	}
+	return append(append(dst, header[:]...), r.identity...)
 }
 
-func cutRecord(data []byte, r *record) (rest []byte) {
-	le, header := binary.LittleEndian, data[:recordHeaderSize]
-	r.identity = data[recordHeaderSize:][:le.Uint32(header[0:])]
-	r.value = data[recordHeaderSize+len(r.identity):][:le.Uint32(header[4:])]
-	r.recordFacts = recordFacts{int64(le.Uint64(header[8:])), le.Uint32(header[16:]), le.Uint32(header[20:]), le.Uint16(header[24:]), header[26] == 1}
-	return data[recordHeaderSize+len(r.identity)+len(r.value):]
+// eachRecord undoes appendRecord.
+func eachRecord(data []byte, visit func(*record) error) (err error) {
+	for r := new(record); len(data) > 0 && err == nil; err = visit(r) {
+		le, header := binary.LittleEndian, data[:recordHeaderSize]
+		r.identity = data[recordHeaderSize:][:le.Uint32(header[0:])]
+		r.value = data[recordHeaderSize+len(r.identity):][:le.Uint32(header[4:])]
+		r.recordFacts = recordFacts{int64(le.Uint64(header[8:])), le.Uint32(header[16:]), le.Uint32(header[20:]), le.Uint16(header[24:]), header[26] == 1, header[27] == 1}
+		data = data[recordHeaderSize+len(r.identity)+len(r.value):]
+	}
+	return err
 }

@@ -9,8 +9,10 @@ import (
 // Run is adjacent list elements or map entries of one key, as stored. Two runs of one layout and
 // one serializer that start at the same index hold the same rows for as long as they have the same bytes.
 type Run struct {
-	Data        []byte
-	Index, Rows int // Index is that of the first list element
+	Data  []byte
+	Index int // of the first list element
+	// Size sums the rows' sizes, in which a list has its key once and a map with each entry.
+	Rows, Size int
 
 	state   *State
 	framing framing
@@ -24,9 +26,14 @@ type Element struct {
 	Index, Size   int
 }
 
-// FoldedRun returns the rows of a folded entry. It borrows their bytes.
-func (e *Entry) FoldedRun() Run {
-	return Run{Data: e.stored, Index: e.Index, Rows: 1 + e.Folded, state: e.State, framing: e.framing, keySize: len(e.Key) + len(e.Namespace)}
+// Portion is some rows at the start of a [Run].
+type Portion struct{ Rows, Size, stored int }
+
+// FoldedRun sets run to the rows of a folded entry. It borrows their bytes.
+func (e *Entry) FoldedRun(run *Run) {
+	run.Data, run.Index, run.Rows = e.stored, e.Index, 1+e.Folded
+	run.state, run.framing, run.keySize = e.State, e.framing, len(e.Key)+len(e.Namespace)
+	run.Size = run.size(run.Rows, e.Omitted)
 }
 
 // size adds the key to the bytes of the next rows, as a row's size counts it.
@@ -40,24 +47,27 @@ func (run *Run) size(rows, bytes int) int {
 	return bytes
 }
 
-// Drop takes off rows, which fill so many stored bytes.
-func (run *Run) Drop(rows, stored int) {
-	if run.Data, run.Rows = run.Data[stored:], run.Rows-rows; run.state.Kind == KindList {
-		run.Index += rows
+// Drop takes a portion off, which may be that of an equal run.
+func (run *Run) Drop(p Portion) {
+	if run.Data, run.Rows, run.Size = run.Data[p.stored:], run.Rows-p.Rows, run.Size-p.Size; run.state.Kind == KindList {
+		run.Index += p.Rows
 	}
 }
 
+// Whole is all rows.
+func (run *Run) Whole() Portion { return Portion{run.Rows, run.Size, len(run.Data)} }
+
 // Within measures up to most rows that lie in the first n bytes. It resets r, which is passed in to save an allocation.
-func (run *Run) Within(r *wire.Reader, n, most int) (rows, size, stored int) {
-	f, most := Folding{}.forState(run.state), min(most, run.Rows)
-	var bytes int
+func (run *Run) Within(r *wire.Reader, n, most int) Portion {
+	f := Folding{}.forState(run.state)
+	var rows, bytes, stored int
 	if head := run.framing.head; head > 0 {
 		rows, bytes, stored = f.stepEntries(r, run.Data[:n], run.Data[4:][:head])
 	} else {
 		r.Reset(run.Data)
-		rows, bytes, stored = f.stepValues(r, run.framing.delimited, run.Index, most, n, n)
+		rows, bytes, stored = f.stepValues(r, run.framing.delimited, run.Index, min(most, run.Rows), n, n)
 	}
-	return rows, run.size(rows, bytes), stored
+	return Portion{rows, run.size(rows, bytes), stored}
 }
 
 // Next takes off the first row, which the scan has already found whole.
@@ -80,11 +90,11 @@ func (run *Run) Next(r *wire.Reader, e *Element) {
 		stored = int(r.Offset())
 	}
 	e.Size = run.size(1, len(e.MapKey)+len(e.Value))
-	run.Drop(1, stored)
+	run.Drop(Portion{1, e.Size, stored})
 }
 
-// LastAccess cuts the timestamp off a value with TTL.
-func (e *Element) LastAccess() (millis int64) {
+// CutLastAccess takes the timestamp off a value with TTL.
+func (e *Element) CutLastAccess() (millis int64) {
 	if len(e.Value) >= 8 {
 		millis, e.Value = int64(binary.BigEndian.Uint64(e.Value)), e.Value[8:]
 	}

@@ -1,0 +1,150 @@
+package inspect
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/stateinspect/stateinspect/internal/layout"
+	"github.com/stateinspect/stateinspect/internal/wire"
+)
+
+// takeRun matches a run of a key's rows with the old runs of that key, which need not end where it does.
+func (s *stepper) takeRun(now *record) error {
+	const strays = 2 // Rows at the border of a read come on their own.
+	misses := 0
+	for now.run.Rows > 0 {
+		e := s.table.seek(now.identity, true)
+		if e == nil && s.usedUp(strays) {
+			if err := s.slide(); err != nil {
+				return err
+			}
+			e = s.table.seek(now.identity, true)
+		}
+		if e == nil {
+			s.misses++
+			return s.unmatched(newSide, now)
+		}
+		old := s.table.record(e)
+		if err := s.pairRuns(old, now, &misses); err != nil {
+			return err
+		}
+		if s.misses = 0; old.run.Rows == 0 {
+			s.table.use(e)
+		}
+	}
+	return nil
+}
+
+// pairRuns goes on until one run is empty. misses counts the new map entries since the last that had an old one.
+func (s *stepper) pairRuns(old, now *record, misses *int) (err error) {
+	a, b := old.run, now.run
+	for err == nil && a.Rows > 0 && b.Rows > 0 {
+		switch {
+		case a.Index < b.Index:
+			err = s.leaveRows(oldSide, old, min(a.Rows, b.Index-a.Index))
+		case a.Index > b.Index:
+			err = s.leaveRows(newSide, now, min(b.Rows, a.Index-b.Index))
+		case s.dropEqualRows(old, now):
+			*misses = 0
+		default:
+			err = s.pairFirstRows(old, now, misses)
+		}
+	}
+	return err
+}
+
+// dropEqualRows counts the rows that both runs start with, and reports whether that has emptied one.
+func (s *stepper) dropEqualRows(old, now *record) bool {
+	a, b := old.run, now.run
+	var equal layout.Portion
+	switch n := commonPrefix(a.Data, b.Data); {
+	case n == len(a.Data) && a.Rows <= b.Rows:
+		equal = a.Whole()
+	case n == len(b.Data) && b.Rows <= a.Rows:
+		equal = b.Whole()
+	default:
+		equal = a.Within(&s.unpackers[oldSide].reader, n, b.Rows)
+	}
+	a.Drop(equal)
+	b.Drop(equal)
+	counts := &s.counts[s.forms[now.form].pair.index]
+	counts.count(oldSide, equal.Rows, equal.Size)
+	counts.count(newSide, equal.Rows, equal.Size)
+	return a.Rows == 0 || b.Rows == 0
+}
+
+func (s *stepper) pairFirstRows(old, now *record, misses *int) error {
+	before := [2]layout.Run{*old.run, *now.run}
+	a, b := s.firstRow(oldSide, old), s.firstRow(newSide, now)
+	if bytes.Equal(a.identity, b.identity) {
+		*misses = 0
+		return s.compare(a, b)
+	}
+	// An entry was added or removed. Searching ever further, but ever less often, keeps the cost per row flat.
+	if *old.run = before[oldSide]; *misses&(*misses-1) == 0 {
+		if passed, worthIt := s.search(*old.run, s.unpackers[newSide].element.MapKey, 2**misses+4); worthIt {
+			*now.run = before[newSide]
+			return s.leaveRows(oldSide, old, passed)
+		}
+	}
+	*misses++
+	return s.left.add(newSide, b)
+}
+
+// search counts the entries before mapKey, up to most. Passing them is worth it if that key follows, or the run's end.
+func (s *stepper) search(run layout.Run, mapKey []byte, most int) (passed int, worthIt bool) {
+	for u := &s.unpackers[oldSide]; passed < most && run.Rows > 0; passed++ {
+		if run.Next(&u.reader, &u.element); bytes.Equal(u.element.MapKey, mapKey) {
+			return passed, true
+		}
+	}
+	return passed, run.Rows == 0
+}
+
+func (s *stepper) leaveRows(side int, r *record, rows int) (err error) {
+	for ; rows > 0 && err == nil; rows-- {
+		err = s.left.add(side, s.firstRow(side, r))
+	}
+	return err
+}
+
+// unpacker is the memory in which a run's rows become records.
+type unpacker struct {
+	reader  wire.Reader
+	element layout.Element
+	row     record
+}
+
+// firstRow takes a row off a run. It is valid until the next of that side.
+func (m *matcher) firstRow(side int, r *record) *record {
+	u := &m.unpackers[side]
+	r.run.Next(&u.reader, &u.element)
+	row := &u.row
+	if row.recordFacts = r.recordFacts; m.forms[r.form].state.TTL {
+		row.lastAccess = u.element.CutLastAccess()
+	}
+	row.identity = append(row.identity[:0], r.identity[:len(r.identity)-runPositionSize]...)
+	row.identity = append(binary.AppendVarint(row.identity, int64(u.element.Index)), u.element.MapKey...)
+	row.value, row.size = u.element.Value, uint32(u.element.Size)
+	return row
+}
+
+func commonPrefix(a, b []byte) (n int) {
+	const block = 256
+	size := min(len(a), len(b))
+	for ; n < size; n += block {
+		if end := min(n+block, size); string(a[n:end]) != string(b[n:end]) {
+			break
+		}
+	}
+	for ; n+8 <= size; n += 8 {
+		if differing := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); differing != 0 {
+			return n + bits.TrailingZeros64(differing)/8
+		}
+	}
+	for n < size && a[n] == b[n] {
+		n++
+	}
+	return min(n, size)
+}
