@@ -70,13 +70,14 @@ func openAzure(ctx context.Context, authority string, options Options) (*bucket,
 		return nil, noCredentials(err, azureAccess)
 	}
 	opened, err := azureblob.OpenBucket(ctx, client, nil)
-	return &bucket{Bucket: opened, name: c.name, azure: true, access: azureAccess}, err
+	return &bucket{Bucket: opened, name: c.name, azure: client, access: azureAccess}, err
 }
 
 // client takes the first credentials that the environment holds for this account.
 func (c azureContainer) client(ctx context.Context, options Options) (*container.Client, error) {
 	settings := &container.ClientOptions{ClientOptions: policy.ClientOptions{
-		Transport: &http.Client{Transport: newTransport()},
+		Transport:       &http.Client{Transport: newTransport()},
+		PerCallPolicies: []policy.Policy{requireAzure{}},
 		Retry: policy.RetryOptions{
 			MaxRetries: int32(cmp.Or(min(options.Attempts, 1000)-1, -1)), //nolint:gosec // Bounded. Zero would mean the SDK's default.
 			RetryDelay: remote.FirstPause, MaxRetryDelay: remote.LongestPause,
@@ -116,6 +117,18 @@ func (c azureContainer) client(ctx context.Context, options Options) (*container
 		return nil, err
 	}
 	return container.NewClient(address, credential, settings)
+}
+
+// requireAzure refuses a success from some other server, since gocloud panics on a reply without Azure's headers.
+type requireAzure struct{}
+
+func (requireAzure) Do(request *policy.Request) (*http.Response, error) {
+	reply, err := request.Next()
+	if err == nil && reply.StatusCode < http.StatusMultipleChoices && reply.Header.Get("X-Ms-Request-Id") == "" {
+		_ = reply.Body.Close()
+		return nil, &remote.Error{Problem: "the server does not answer as Azure does", Remedy: "check the endpoint, and any proxy before it"}
+	}
+	return reply, err
 }
 
 // checkAzureName refuses the characters that gocloud would silently replace with others.

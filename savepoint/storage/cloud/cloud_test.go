@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,11 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
 // Real servers are in e2e/stores. These tests cover the replies that those never give.
@@ -44,6 +49,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"s3://b/k", "<Error><Code>RequestTimeTooSkewed</Code></Error>", 403, "clock"},
 		{"s3://b/k", "the whole object", 200, "ignores byte ranges"},
 		{"wasbs://c@account/k", "<Error><Code>BlobArchived</Code></Error>", 409, "archived"},
+		{"wasbs://c@account/k", "a login page", 200, "does not answer as Azure"},
 		{"wasbs://c@account/k?sig=secret", "", 200, "AZURE_STORAGE_SAS_TOKEN"},
 	} {
 		store := storeOver(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -89,6 +95,8 @@ func TestEndpointURL(t *testing.T) {
 		"HTTP://minio:9000/":            "http://minio:9000",
 		"s3://bucket":                   "",
 		"https://id:secret@host":        "",
+		"https://secret@host":           "",
+		"https://host?key=secret":       "",
 	} {
 		if got, err := endpointURL(endpoint); got != want || (err == nil) != (want != "") || strings.Contains(fmt.Sprint(err), "secret") {
 			t.Errorf("%s: got %q, %v", endpoint, got, err)
@@ -104,5 +112,62 @@ func TestPartsHoldTheLargestObject(t *testing.T) {
 	}
 	if total < largestObject || sizeOfPart(maxParts-1) > largestPart {
 		t.Errorf("%d bytes fit, in parts of up to %d", total, sizeOfPart(maxParts-1))
+	}
+}
+
+// describeObject sets the headers that each cloud sends with an object.
+func describeObject(w http.ResponseWriter, version string) {
+	const someTime = "Mon, 02 Jan 2006 15:04:05 GMT"
+	for name, value := range map[string]string{
+		"Last-Modified": someTime, "ETag": `"` + version + `"`, "X-Goog-Generation": version, "X-Ms-Creation-Time": someTime, "X-Ms-Request-Id": "1",
+	} {
+		w.Header().Set(name, value)
+	}
+}
+
+func TestAFileReplacedWithinASecondIsNoticed(t *testing.T) {
+	const size = 5 << 20 // several requests
+	for _, location := range []string{"s3://b/k", "gs://b/k", "wasbs://c@account/k"} {
+		store := storeOver(t, func(w http.ResponseWriter, r *http.Request) {
+			span := cmp.Or(r.Header.Get("X-Ms-Range"), r.Header.Get("Range"))
+			version := "2"
+			if r.Header.Set("Range", span); strings.HasPrefix(span, "bytes=0-") {
+				version = "1"
+			}
+			describeObject(w, version)
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(strings.Repeat(version, size)))
+		})
+		err := storage.Blob{Store: store, Location: location, Size: size}.ReadAt(t.Context(), make([]byte, size), 0)
+		if !strings.Contains(fmt.Sprint(err), "was replaced") {
+			t.Errorf("%s: got %v", location, err)
+		}
+	}
+}
+
+func TestAFailedAzureCopyLeavesNothing(t *testing.T) {
+	for outcome, wantKept := range map[string]bool{"success": true, "failed": false, "no answer": false} {
+		var exists atomic.Bool
+		store := storeOver(t, func(w http.ResponseWriter, r *http.Request) {
+			describeObject(w, "1")
+			switch {
+			case r.Method == http.MethodDelete:
+				exists.Store(false)
+				w.WriteHeader(http.StatusAccepted)
+			case r.Header.Get("X-Ms-Copy-Source") != "":
+				exists.Store(true)
+				w.Header().Set("X-Ms-Copy-Status", "pending")
+				w.WriteHeader(http.StatusAccepted)
+			case strings.HasSuffix(r.URL.Path, "/source"):
+				w.Header().Set("Content-Length", "7")
+			case outcome == "no answer":
+				w.WriteHeader(http.StatusInternalServerError)
+			default:
+				w.Header().Set("X-Ms-Copy-Status", outcome)
+			}
+		})
+		err := store.Copy(t.Context(), storage.Blob{Store: store, Location: "wasbs://c@account/source", Size: 7}, "wasbs://c@account/target")
+		if (err == nil) != wantKept || exists.Load() != wantKept {
+			t.Errorf("%s: got %v, and the target exists: %t", outcome, err, exists.Load())
+		}
 	}
 }

@@ -14,6 +14,10 @@ import (
 	"regexp"
 	"strings"
 
+	gcs "cloud.google.com/go/storage"
+	azureblob "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 
@@ -65,9 +69,9 @@ func Schemes() []string {
 type bucket struct {
 	*blob.Bucket
 	name   string
-	s3     *s3.Client // nil in other clouds
-	azure  bool
-	access string // what to check when access is denied
+	s3     *s3.Client        // nil in other clouds
+	azure  *container.Client // likewise
+	access string            // what to check when access is denied
 }
 
 // object is a key in a bucket, whether or not it exists.
@@ -82,7 +86,7 @@ func (s *Store) object(ctx context.Context, location string) (object, error) {
 	u := storage.Parse(location)
 	b, err := s.buckets.Get(u.Scheme+"://"+u.Authority, func() (*bucket, error) { return s.connect(ctx, u) })
 	o := object{bucket: b, key: strings.Trim(u.Path, "/"), location: location}
-	if err == nil && b.azure {
+	if err == nil && b.azure != nil {
 		err = checkAzureName(o.key)
 	}
 	return o, o.explain(ctx, err)
@@ -162,7 +166,25 @@ func (o object) request(ctx context.Context, offset, length int64) (io.ReadClose
 	if err != nil {
 		return nil, remote.Version{}, o.explain(ctx, err)
 	}
-	return body, remote.Version{Size: body.Size(), Modified: body.ModTime()}, nil
+	return body, remote.Version{Size: body.Size(), Modified: body.ModTime(), Tag: tagOf(body)}, nil
+}
+
+// tagOf returns the ETag or generation of an object. Its time is given only to the second.
+func tagOf(body *blob.Reader) string {
+	var (
+		fromS3    s3.GetObjectOutput
+		fromAzure azureblob.DownloadStreamResponse
+		fromGCS   *gcs.Reader
+	)
+	switch {
+	case body.As(&fromS3):
+		return aws.ToString(fromS3.ETag)
+	case body.As(&fromAzure) && fromAzure.ETag != nil:
+		return string(*fromAzure.ETag)
+	case body.As(&fromGCS):
+		return fmt.Sprint(fromGCS.Attrs.Generation)
+	}
+	return ""
 }
 
 // List implements [storage.Store].

@@ -38,7 +38,7 @@ func endpointURL(endpoint string) (string, error) {
 	}
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", &remote.Error{Problem: "the endpoint is not valid", Detail: endpoint, Remedy: "write it as https://HOST:PORT, with no credentials in it"}
+		return "", &remote.Error{Problem: "the endpoint is not valid", Remedy: "write it as https://HOST:PORT, with no credentials in it"}
 	}
 	return strings.TrimSuffix(u.String(), "/"), nil
 }

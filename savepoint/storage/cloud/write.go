@@ -105,6 +105,8 @@ func (s *Store) Copy(ctx context.Context, from storage.Blob, location string) er
 		return errors.ErrUnsupported
 	case target.bucket.s3 != nil:
 		return copyS3(ctx, source, target, info.Size)
+	case target.bucket.azure != nil:
+		return copyAzure(ctx, source, target)
 	}
 	return target.explain(ctx, target.bucket.Copy(ctx, target.key, source.key, nil))
 }

@@ -12,6 +12,7 @@ import (
 type Version struct {
 	Size     int64
 	Modified time.Time
+	Tag      string // an ETag or generation, where the store has them
 }
 
 // File is a remote file that can be requested by range.
@@ -62,7 +63,7 @@ func (s *stream) request() error {
 		return err
 	}
 	s.file.version.CompareAndSwap(nil, &version)
-	if first := s.file.version.Load(); first.Size != version.Size || !first.Modified.Equal(version.Modified) {
+	if first := s.file.version.Load(); first.Size != version.Size || first.Tag != version.Tag || !first.Modified.Equal(version.Modified) {
 		_ = body.Close()
 		return s.changed()
 	}
