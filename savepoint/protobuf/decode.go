@@ -25,13 +25,19 @@ func (m *message) Shape() *value.Shape { return m.shape }
 
 func (m *message) Decode(data []byte, t *value.Tape) bool {
 	parsed := dynamicpb.NewMessage(m.desc)
-	if unmarshal.Unmarshal(data, parsed) != nil {
+	if !parse(data, parsed) {
 		return false
 	}
 	if t != nil {
 		m.show(parsed, t)
 	}
 	return true
+}
+
+func parse(data []byte, into proto.Message) (ok bool) {
+	// The library panics on a map entry whose key comes twice, the second time with a wrong wire type.
+	defer func() { ok = recover() == nil && ok }()
+	return unmarshal.Unmarshal(data, into) == nil
 }
 
 func (m *message) show(parsed protoreflect.Message, t *value.Tape) {

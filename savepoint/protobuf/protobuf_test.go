@@ -99,6 +99,9 @@ func TestDecodeKeepsWhatTheSchemaLacks(t *testing.T) {
 	if order.Decode([]byte{34, 9, 1}, nil) {
 		t.Error("accepted a message that is cut short")
 	}
+	if order.Decode([]byte{26, 7, 8, 1, 13, 0, 0, 0, 0}, nil) {
+		t.Error("accepted a map entry whose second key is a fixed32")
+	}
 }
 
 func TestParseSaysHowToMakeADescriptorSet(t *testing.T) {
