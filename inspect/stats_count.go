@@ -30,6 +30,7 @@ type tally struct {
 	groupStart int64 // Bytes when the current group began
 	current    keyTotal
 	largest    []keyTotal // by falling size
+	unranked   int        // a key of at most this size cannot join them any more
 	// scattered gathers the keys of a group whose rows need not be adjacent.
 	scattered *keyTable
 }
@@ -68,6 +69,9 @@ func (c *splitCounter) count(ctx context.Context, split savepoint.Split, q *save
 		if err := t.add(row); err != nil {
 			return nil, err
 		}
+		if q.Keys == nil { // To pick keys, the scan must see each.
+			row.Stored().SumKeysUpTo = t.unranked
+		}
 	}
 	counted := make([]*StateStats, len(c.order))
 	for i, t := range c.order {
@@ -100,7 +104,9 @@ func (c *splitCounter) tallyOf(state *savepoint.State) *tally {
 
 func (t *tally) add(row *savepoint.Row) error {
 	rows, size := row.Count(), row.Size()
-	if t.Spread != nil {
+	if keys := row.Stored().Keys; keys > 0 { // They follow a row of their key group.
+		t.Keys += int64(keys)
+	} else if t.Spread != nil {
 		if key := row.Bytes(savepoint.PartKey); string(key) != string(t.current.key) || row.KeyGroup != t.keyGroup {
 			if err := t.endKey(row.KeyGroup); err != nil {
 				return err
@@ -165,8 +171,13 @@ func (t *tally) endKey(nextGroup int) (err error) {
 func (t *tally) countKey(total keyTotal) {
 	t.Keys++
 	last := len(t.largest) - 1
-	if last == t.top-1 && (total.bytes < t.largest[last].bytes || total.bytes == t.largest[last].bytes && t.keyGroup > t.largest[last].keyGroup) {
-		return
+	if last == t.top-1 {
+		if t.unranked = int(t.largest[last].bytes); t.keyGroup <= t.largest[last].keyGroup {
+			t.unranked--
+		}
+		if total.bytes <= int64(t.unranked) {
+			return
+		}
 	}
 	total.keyGroup = t.keyGroup
 	at, _ := slices.BinarySearchFunc(t.largest, total, func(a, b keyTotal) int {

@@ -43,6 +43,9 @@ type canonicalScan struct {
 	splitter
 	state *State
 	large LargeValue
+
+	smallKeys Entry
+	keyReader wire.Reader
 }
 
 // group reads a key group, and returns false if the consumer stopped it. It reports damage by failing r.
@@ -63,8 +66,13 @@ func (c *canonicalScan) group(r *wire.Reader, keyGroup int) bool {
 
 // run reads entries of one state, up to and including the one that carries the flag.
 func (c *canonicalScan) run(r *wire.Reader, wanted bool) bool {
-	foldsMap := c.state.Kind == KindMap && c.folder.folds(&c.request, c.state)
+	folds := c.folder.folds(&c.request, c.state)
+	foldsMap, sumsKeys := folds && c.state.Kind == KindMap, folds && c.state.VoidNamespace() && c.state.Kind != KindTimer
+	c.entry.SumKeysUpTo = 0
 	for last := false; !last && !r.Failed(); {
+		if c.entry.SumKeysUpTo > 0 && sumsKeys && !c.sumSmallKeys(r) {
+			return false
+		}
 		key, value, size := nextEntry(r.Buffered())
 		if size == 0 {
 			var more bool

@@ -92,6 +92,9 @@ type Entry struct {
 	Large *LargeValue
 	// Folded counts the rows beyond the first that an entry with FoldedRows stands for.
 	Folded int
+	// SumKeysUpTo is for the consumer of a request that sums to set. Further keys of this state and key group that
+	// have at most so many bytes may then come as one entry with FoldedRows, which has no Key but counts them in Keys.
+	SumKeysUpTo, Keys int
 	// Run changes whenever State, Key or Namespace does, within one scan.
 	Run   uint64
 	Flags Flags
