@@ -122,3 +122,16 @@ func TestErrorIsSafeToPrint(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAShortRangeTakesOneRoundTrip(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, chunks := range []int64{0, 2, 16} {
+			s := &server{data: make([]byte, shortRest), latency: time.Second, limit: math.MaxInt64}
+			began := time.Now()
+			n, err := io.Copy(io.Discard, open(t, s, NewBudget(chunks*chunkSize), 0, shortRest))
+			if took := time.Since(began); n != shortRest || err != nil || took != s.latency {
+				t.Errorf("on a budget of %d: %d bytes in %s: %v", chunks, n, took, err)
+			}
+		}
+	})
+}

@@ -13,6 +13,9 @@ const (
 
 	// A request that the reader waits for is not buffered, so it can be longer than a chunk.
 	longestDirectRequest = 64 << 20
+
+	// The rest of a range is asked for all at once when it is this short, as a further round trip would cost more.
+	shortRest = 16 << 20
 )
 
 // Budget is the memory that all streams of a store share for reading ahead.
@@ -25,6 +28,8 @@ type Budget struct {
 func NewBudget(bytes int64) *Budget { return &Budget{buffers: NewBuffers(int(bytes / chunkSize))} }
 
 func (b *Budget) share() int { return max(1, cap(b.buffers.free)/int(max(1, b.streams.Load()))) }
+
+func (b *Budget) available() int { return min(b.share(), len(b.buffers.free)) }
 
 // Buffers is a fixed number of reusable buffers. One that was never used, or has long been idle, is nil.
 type Buffers struct {
@@ -154,6 +159,9 @@ func (r *readAhead) advance() (err error) {
 	// With no memory to spare, ever longer requests make the waits between them rare.
 	offset := r.next
 	r.missing = min(r.end-offset, max(chunkSize, min(offset-r.start, longestDirectRequest)))
+	if rest := r.end - offset; rest <= shortRest {
+		r.missing = max(r.missing, rest-int64(r.budget.available())*chunkSize)
+	}
 	r.next += r.missing
 	r.fillQueue()
 	r.current, err = r.file.Stream(r.ctx, offset, r.missing)
