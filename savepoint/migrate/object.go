@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"errors"
 	"fmt"
 
 	"go.starlark.net/starlark"
@@ -100,7 +99,7 @@ func fromStarlark(tape *value.Tape, v starlark.Value) (value.Value, error) {
 	return tape.Value(mark), err
 }
 
-var errEndless = errors.New("it is too large, or contains itself")
+var errEndless = fmt.Errorf("it is too large, is nested more than %d deep, or contains itself", value.MaxDepth)
 
 func put(tape *value.Tape, v starlark.Value, depth int, budget *int) error {
 	if *budget--; depth > value.MaxDepth || *budget < 0 {
