@@ -9,7 +9,7 @@ import (
 
 // Report has the tables "offsets", "positions" and "commits", each if it has rows.
 func (o *Offsets) Report() report.Report {
-	positions := report.Table{Key: "positions", Title: "Other sources", Columns: []string{"Source", "Connector", "Subtask", "Resumes"}}
+	positions := report.Table{Key: "positions", Title: "Other sources", Columns: []string{"SOURCE", "CONNECTOR", "SUBTASK", "RESUMES"}}
 	for _, p := range o.Positions {
 		text := p.Position
 		if p.Split != "" { // They share the last column, the only one that is never cut short.
@@ -17,7 +17,7 @@ func (o *Offsets) Report() report.Report {
 		}
 		positions.Add(report.Text(p.Label), report.Text(p.Connector), subtaskCell(p.Subtask), report.Text(text))
 	}
-	commits := report.Table{Key: "commits", Title: "Pending commits", Columns: []string{"Sink", "Subtask", "Checkpoint", "Detail", "Commit"}}
+	commits := report.Table{Key: "commits", Title: "Pending commits", Columns: []string{"SINK", "SUBTASK", "CHECKPOINT", "DETAIL", "COMMIT"}}
 	for _, c := range o.Commits {
 		checkpoint := report.Unknown()
 		if c.Checkpoint > 0 {
@@ -37,10 +37,10 @@ func (o *Offsets) Report() report.Report {
 }
 
 func (o *Offsets) kafkaTable() report.Table {
-	table := report.Table{Key: "offsets", Title: "Kafka", Columns: []string{"Source", "Topic", "Partition", "Subtask", "Next offset"}}
+	table := report.Table{Key: "offsets", Title: "Kafka", Columns: []string{"SOURCE", "TOPIC", "PARTITION", "SUBTASK", "NEXT OFFSET"}}
 	bounded := slices.ContainsFunc(o.Offsets, func(offset Offset) bool { return offset.StopsAt != "never" })
 	if bounded {
-		table.Columns = append(table.Columns, "Stops at")
+		table.Columns = append(table.Columns, "STOPS AT")
 	}
 	for _, offset := range o.Offsets {
 		row := []report.Cell{report.Text(offset.Label), report.Text(offset.Topic), report.Number(offset.Partition),

@@ -49,6 +49,8 @@ func run(ctx context.Context, args []string, a *app) int {
 	case !a.started:
 		lines := strings.FieldsFunc(err.Error(), func(c rune) bool { return c == '\n' || c == '\t' })
 		a.note(fmt.Sprintf("stateinspect: %s. See %q.", strings.Join(lines, " "), cmd.CommandPath()+" --help"))
+	case (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !strings.Contains(err.Error(), "TMPDIR"): // A spill has its own advice.
+		a.note("stateinspect: " + err.Error() + ". Make room there, or write to another disk")
 	default:
 		a.note("stateinspect: " + err.Error())
 	}
