@@ -36,6 +36,10 @@ func TestInstalledCommandAndLibraryWorkOutsideTheCheckout(t *testing.T) {
 		t.Errorf("the demo says:\n%s", tour)
 	}
 
+	if tour := runIn(t, root, "go", "run", "./cmd/stateinspect", "demo"); !strings.Contains(tour, "parallelism 2 → 3") {
+		t.Errorf("the README's first command says:\n%s", tour)
+	}
+
 	page, err := os.ReadFile(filepath.Join(root, "docs/library.md"))
 	if err != nil {
 		t.Fatal(err)

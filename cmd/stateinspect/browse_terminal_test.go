@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/manual"
 )
 
 // terminal is a pseudo-terminal that answers no queries, with the real command running on it.
@@ -30,13 +33,13 @@ type terminal struct {
 	alreadySeen int
 }
 
-func onTerminal(t *testing.T, binary string, env []string, args ...string) *terminal {
+func onTerminal(t *testing.T, cmd *exec.Cmd, env ...string) *terminal {
 	t.Helper()
 	keyboard, tty, err := pty.Open()
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &terminal{T: t, cmd: exec.CommandContext(t.Context(), binary, args...), keyboard: keyboard, tty: tty, chunks: make(chan []byte, 1024)}
+	s := &terminal{T: t, cmd: cmd, keyboard: keyboard, tty: tty, chunks: make(chan []byte, 1024)}
 	t.Cleanup(func() {
 		tty.Close()
 		keyboard.Close()
@@ -44,7 +47,7 @@ func onTerminal(t *testing.T, binary string, env []string, args ...string) *term
 	s.resize(80, 24)
 	s.modes, err = term.GetState(int(tty.Fd()))
 	s.check(err)
-	s.cmd.Env = append([]string{"TERM=xterm-256color", "TMPDIR=" + t.TempDir()}, env...)
+	s.cmd.Env = slices.Concat(cmd.Env, []string{"TERM=xterm-256color", "TMPDIR=" + t.TempDir()}, env)
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr = tty, tty, tty
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	s.check(s.cmd.Start())
@@ -106,10 +109,11 @@ func (s *terminal) ends(keys string, status int) {
 
 func TestBrowseOnATerminal(t *testing.T) {
 	binary := flinktest.Binary(t)
+	command := func(args ...string) *exec.Cmd { return exec.CommandContext(t.Context(), binary, args...) }
 	colour := regexp.MustCompile(`\x1b\[(\d*;)*[349]\d(;\d*)*m`)
 
 	t.Run("finds the largest key", func(t *testing.T) {
-		s := onTerminal(t, binary, nil, "browse", demoPath(t))
+		s := onTerminal(t, command("browse", demoPath(t)))
 		s.step("", "2,635")
 		s.step("t", `"guest"`)
 		s.step("\r", `"cents"`)
@@ -121,7 +125,7 @@ func TestBrowseOnATerminal(t *testing.T) {
 		}
 	})
 	t.Run("NO_COLOR, and a signal", func(t *testing.T) {
-		s := onTerminal(t, binary, []string{"NO_COLOR=1"}, "browse", demoPath(t))
+		s := onTerminal(t, command("browse", demoPath(t)), "NO_COLOR=1")
 		s.step("", "2,635")
 		s.check(s.cmd.Process.Signal(syscall.SIGTERM))
 		if s.ends("", exitInterrupted); colour.Match(s.output) {
@@ -129,9 +133,25 @@ func TestBrowseOnATerminal(t *testing.T) {
 		}
 	})
 	t.Run("the demo offers it", func(t *testing.T) {
-		s := onTerminal(t, binary, nil, "demo")
+		s := onTerminal(t, command("demo"))
 		s.step("", "[Y/n]")
 		s.step("\n", "2,635")
 		s.ends("\x03", exitClean)
+	})
+	t.Run("as documented", func(t *testing.T) {
+		for _, page := range manual.Pages(t) {
+			stage := manual.NewStage(t, page, binary)
+			for _, example := range page.Examples(manual.Terminal) {
+				for line := range strings.Lines(example.Text) {
+					if shell := stage.Shell(t, line); strings.HasPrefix(line, "stateinspect browse") {
+						s := onTerminal(t, shell)
+						s.step("", "quit")
+						s.ends("q", exitClean)
+					} else if out, err := shell.CombinedOutput(); err != nil {
+						t.Fatalf("%s%v\n%s", line, err, out)
+					}
+				}
+			}
+		}
 	})
 }

@@ -3,72 +3,98 @@ package main
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/manual"
 )
 
 // pages returns the text of the README and of each page of the manual, by path.
 func pages(t *testing.T) map[string]string {
-	t.Helper()
-	root := flinktest.Root(t)
 	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md", "deploy/*.md", "fixtures/*.md"} {
-		paths, _ := filepath.Glob(filepath.Join(root, pattern))
-		for _, path := range paths {
-			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			texts[path] = strings.ReplaceAll(string(text), "\r\n", "\n")
-		}
+	for _, page := range manual.Pages(t) {
+		texts[page.Path] = page.Text
 	}
 	return texts
 }
 
 var (
-	shellBlock  = regexp.MustCompile("(?ms)^```sh\n(.*?)^```$")
-	usesCommand = regexp.MustCompile(`(?m)(^|[|(] *)stateinspect `)
+	inlineCommand   = regexp.MustCompile("`(stateinspect [^`]*)`")
+	indentedCommand = regexp.MustCompile(`(?m)^( {4,}|\t)(\$ )?stateinspect .*`)
 )
 
-// A page's sh blocks that use the command run in order, in a folder that holds the demo savepoint as "shop".
+// A page's blocks run in order. A command within a sentence runs on its own, beside the demo's savepoint.
 func TestDocumentedCommandsRun(t *testing.T) {
-	bash, err := exec.LookPath("bash")
-	if err != nil {
-		t.Skip("the examples are written for bash")
+	binary := flinktest.Binary(t)
+	for _, page := range manual.Pages(t) {
+		t.Run(filepath.Base(page.Path), func(t *testing.T) {
+			t.Parallel()
+			run := func(page manual.Page) {
+				stage := manual.NewStage(t, page, binary)
+				for _, example := range page.Examples(manual.Nothing) {
+					if err := stage.Run(t, example); err != nil {
+						t.Error(err)
+					}
+				}
+			}
+			run(page)
+			for _, m := range inlineCommand.FindAllStringSubmatch(page.Prose, -1) {
+				run(manual.Parse(page.Path, "```sh\n"+m[1]+"\n```"))
+			}
+		})
 	}
-	path := "PATH=" + filepath.Dir(flinktest.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-	// Status 1 is an answer, such as "these differ"; 2 means that the example is wrong.
-	const prelude = `stateinspect() { command stateinspect "$@" || [[ $? == 1 ]]; }; set -eo pipefail; `
-	for page, text := range pages(t) {
-		dir := t.TempDir()
-		if !strings.Contains(text, "\nstateinspect demo shop") {
-			stateinspect(t, "demo", filepath.Join(dir, "shop")).want(t, exitClean)
+}
+
+// unrun returns the commands and the output on a page that no test would check.
+func unrun(page manual.Page) []string {
+	found := indentedCommand.FindAllString(page.Prose, -1)
+	for _, block := range page.Blocks {
+		run := block.IsExample() && slices.Contains([]manual.Need{manual.Nothing, manual.Terminal, manual.Stores}, block.Needs)
+		if !run && (block.IsExample() || block.Language == "json" || manual.Command.MatchString(block.Text)) {
+			found = append(found, block.Text)
 		}
-		for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {
-			if !usesCommand.MatchString(block[1]) {
-				continue
-			}
-			run := exec.CommandContext(t.Context(), bash, "-c", prelude+block[1])
-			run.Dir, run.Env = dir, append(os.Environ(), path)
-			if out, err := run.CombinedOutput(); err != nil {
-				t.Errorf("%s: %v\n%s\n%s", filepath.Base(page), err, block[1], out[max(0, len(out)-600):])
-			}
+	}
+	return found
+}
+
+func TestNoDocumentedCommandGoesUnrun(t *testing.T) {
+	for _, page := range manual.Pages(t) {
+		for _, text := range unrun(page) {
+			t.Errorf("%s: no test runs this; package internal/manual says which blocks are run:\n%s", filepath.Base(page.Path), text)
+		}
+	}
+}
+
+func TestWrongExamplesAreCaught(t *testing.T) {
+	for _, text := range []string{
+		"```text\nstateinspect info shop\n```", "```yaml\nrun: stateinspect info shop\n```", "```sh cluster\nstateinspect info shop\n```",
+		"    stateinspect info shop", "```json\n{}\n```",
+	} {
+		if len(unrun(manual.Parse("", text))) == 0 {
+			t.Errorf("%q passes for run", text)
+		}
+	}
+	for _, text := range []string{
+		"```sh\nfalse | cat\ntrue stateinspect info\n```", "```console\n$ echo a\nb\n```", "```console\n$ echo a; echo b\na\n```",
+		"```console\n$ echo a\n…\nb\n```", "```console\n$ exit 2\n```", "```console\na\n```", "```go\nsp.Close()\n```",
+	} {
+		if page := manual.Parse("", text); manual.NewStage(t, page, "").Run(t, page.Examples(manual.Nothing)[0]) == nil {
+			t.Errorf("%q passes", text)
 		}
 	}
 }
 
 var (
-	mention = regexp.MustCompile("(?m)(?:^ *|\\$ |`|run: )stateinspect ([a-z]+)((?: +[^ `|>#\n]+)*)")
+	mention = regexp.MustCompile("(?m)(?:^ *stateinspect|shards.py --shards \\d+) ([a-z]+)((?: +[^ `|>#\n]+)*)")
 	quoted  = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	flagUse = regexp.MustCompile(` --([a-z][a-z0-9-]*)`)
 )
 
-// That covers the examples in --help, and those that need a cluster or a bucket to run.
+// That covers the examples in --help, and the line for Spark.
 func TestMentionedVerbsAndFlagsExist(t *testing.T) {
 	root := newRoot(&app{})
 	root.InitDefaultCompletionCmd()
@@ -105,7 +131,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}
 			_, err := os.Stat(target)
 			heading := regexp.MustCompile(`(?mi)^#+ \W*` + strings.ReplaceAll(regexp.QuoteMeta(m[2]), "-", `\W+`) + `\W*$`)
-			if err == nil && m[2] != "" && !heading.MatchString(texts[target]) {
+			if err == nil && m[2] != "" && !heading.MatchString(strings.ReplaceAll(texts[target], "'", "")) {
 				err = errors.New("no such heading")
 			}
 			if err != nil {
