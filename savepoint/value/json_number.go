@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
-	"slices"
 	"strconv"
 )
 
@@ -54,31 +53,19 @@ func AppendInt(dst []byte, v int64) []byte {
 	if v < 0 {
 		dst, u = append(dst, '-'), -u
 	}
-	if u < 10 {
-		return append(dst, byte('0'+u))
-	}
-	dst = slices.Grow(dst, 24)
 	switch {
-	case u < block:
-		return appendLeadingDigits(dst, u)
-	case u < block*block:
-		dst = appendLeadingDigits(dst, u/block)
-	default:
-		dst = appendLeadingDigits(dst, u/(block*block))
-		dst = binary.LittleEndian.AppendUint64(dst, eightDigits(u/block%block)|asciiZeros)
+	case u < 10:
+		return append(dst, byte('0'+u))
+	case u >= block:
+		return binary.LittleEndian.AppendUint64(AppendInt(dst, int64(u/block)), eightDigits(u%block)|asciiZeros)
 	}
-	return binary.LittleEndian.AppendUint64(dst, eightDigits(u%block)|asciiZeros)
-}
-
-const asciiZeros = eachByte * '0'
-
-// appendLeadingDigits appends 0 < u < 10^8 without leading zeros.
-func appendLeadingDigits(dst []byte, u uint64) []byte {
 	// The length comes from u and not from its digits, so that the next write need not wait for those.
 	zeros := 8 - int((u+digitCounts[bits.Len32(uint32(u))&31])>>32)
 	dst = binary.LittleEndian.AppendUint64(dst, (eightDigits(u)|asciiZeros)>>(8*zeros&63))
 	return dst[:len(dst)-zeros]
 }
+
+const asciiZeros = 0x0101010101010101 * '0'
 
 // digitCounts holds, for each bit length, what to add to a number so that its upper half is its count of digits.
 var digitCounts = func() (table [32]uint64) {
@@ -92,11 +79,17 @@ var digitCounts = func() (table [32]uint64) {
 	return table
 }()
 
-// eightDigits spreads u < 10^8 over eight bytes, first digit lowest, by dividing all parts at once.
+// threeDigits spreads each number below 1000 over three bytes, first digit lowest.
+var threeDigits = func() (table [1024]uint32) {
+	for n := range uint32(1000) {
+		table[n] = n/100 | n/10%10<<8 | n%10<<16
+	}
+	return table
+}()
+
+// eightDigits does the same for u < 10^8.
 func eightDigits(u uint64) uint64 {
-	halves := u/10000 | u%10000<<32
-	hundreds := halves * 10486 >> 20 & 0x7f_0000007f
-	quarters := hundreds | (halves-100*hundreds)<<16
-	tens := quarters * 103 >> 10 & 0x000f_000f_000f_000f
-	return tens | (quarters-10*tens)<<8
+	millions, thousands := uint32(u)/1e6, uint32(u)/1e3
+	return uint64(threeDigits[millions&1023]>>8) | uint64(threeDigits[(thousands-millions*1e3)&1023])<<16 |
+		uint64(threeDigits[(uint32(u)-thousands*1e3)&1023])<<40
 }

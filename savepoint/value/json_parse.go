@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/stateinspect/stateinspect/internal/escape"
 	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
@@ -154,7 +155,7 @@ func (p *jsonParser) number() {
 
 func (p *jsonParser) stringBody() {
 	start := p.at
-	if p.at += plainPrefix(p.text[start:]); p.takeOneOf(`"`) {
+	if p.at += escape.PlainPrefix(p.text[start:]); p.takeOneOf(`"`) {
 		p.tape.Text(p.text[start : p.at-1])
 		return
 	}

@@ -1,14 +1,12 @@
 package value
 
 import (
-	"encoding/base64"
-	"unicode/utf8"
-
+	"github.com/stateinspect/stateinspect/internal/escape"
 	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
 // DrainSize is how much JSON a tape collects before it calls the function given to [Tape.Drain].
-const DrainSize = 256 << 10
+const DrainSize = escape.DrainSize
 
 // StartJSON makes the tape append what it receives to dst, as one JSON value.
 func (t *Tape) StartJSON(dst []byte) {
@@ -26,10 +24,6 @@ func (t *Tape) FinishJSON() []byte {
 	t.writing, t.json.out, t.json.drain = false, nil, nil
 	return out
 }
-
-// short is the size up to which text is copied and checked as one block, spare capacity included. That
-// takes the same steps for every length, where a loop would mispredict its last branch.
-const short = wire.ShortText
 
 type jsonSyntax uint8
 
@@ -51,7 +45,8 @@ type jsonWriter struct {
 	out   []byte
 	top   jsonFrame
 	outer []jsonFrame
-	drain func([]byte) []byte
+	drain escape.Drain
+	name  []byte // of the last opaque value
 }
 
 func (w *jsonWriter) rollback(m Mark) {
@@ -59,12 +54,6 @@ func (w *jsonWriter) rollback(m Mark) {
 		w.top = w.outer[m.depth]
 	}
 	w.out, w.outer, w.top.written = w.out[:min(m.size, len(w.out))], w.outer[:m.depth], m.written
-}
-
-func (w *jsonWriter) drainIfFull() {
-	if len(w.out) >= DrainSize && w.drain != nil {
-		w.out = w.drain(w.out)
-	}
 }
 
 // next returns the output with whatever must precede the next value.
@@ -79,14 +68,9 @@ func (w *jsonWriter) separate() []byte {
 	i := w.top.written
 	w.top.written++
 	if w.top.syntax == recordSyntax {
-		prefix := w.top.shape.Fields[i].jsonPrefix
-		if out := w.out; len(prefix) <= short && cap(out)-len(out) >= short {
-			*(*[short]byte)(out[len(out):][:short]) = *(*[short]byte)(prefix[:short])
-			return out[:len(out)+len(prefix)]
-		}
-		return append(w.out, prefix...)
+		return wire.AppendShort(w.out, w.top.shape.Fields[i].jsonPrefix)
 	}
-	w.drainIfFull()
+	w.out = w.drain.IfFull(w.out)
 	switch pairs := w.top.syntax == pairsSyntax; {
 	case pairs && i == 0:
 		return append(w.out, `{"key":`...)
@@ -138,70 +122,43 @@ const NullKey = "$null"
 
 func (w *jsonWriter) null() {
 	if w.top.syntax == objectSyntax && w.top.written%2 == 0 {
-		w.text([]byte(NullKey))
+		w.out = append(w.next(), `"`+NullKey+`"`...)
 		return
 	}
 	w.out = append(w.next(), "null"...)
 }
 
-func (w *jsonWriter) text(text []byte) {
-	out := w.next()
-	if len(text) <= short && cap(text) >= short && cap(out)-len(out) >= short+2 && isPlainShort(text) {
-		space := out[len(out):][:short+2]
-		*(*[short]byte)(space[1:]) = *(*[short]byte)(text[:short])
-		space[0], space[len(text)+1] = '"', '"'
-		w.out = out[:len(out)+len(text)+2]
-		return
-	}
-	w.out = append(out, '"')
-	for len(text) > DrainSize {
-		cut := DrainSize
-		for i := 1; i < utf8.UTFMax && !utf8.RuneStart(text[cut]); i++ {
-			cut--
-		}
-		w.out, text = appendEscaped(w.out, text[:cut]), text[cut:]
-		w.drainIfFull()
-	}
-	w.out = append(appendEscaped(w.out, text), '"')
+// AppendQuoted appends text as a JSON string. It escapes every control character, so the
+// result is safe on a terminal, and a lone surrogate, which UTF-8 cannot hold.
+func AppendQuoted(dst, text []byte) []byte { return appendQuoted(dst, text, nil) }
+
+func appendQuoted(dst, text []byte, drain escape.Drain) []byte {
+	return append(escape.JSON(append(dst, '"'), text, drain), '"')
 }
 
 func (w *jsonWriter) scalar(n *node) {
-	w.out = w.next()
-	switch n.kind {
-	case Opaque:
-		w.out = append(appendOpaqueName(append(w.out, `{"$opaque":"`...), n.shape), `","base64":`...)
-		w.base64(n.data)
+	out := w.next()
+	if n.kind == Opaque {
+		w.name = appendOpaqueName(w.name[:0], n.shape)
+		out = append(AppendQuoted(append(out, `{"$opaque":`...), w.name), `,"base64":`...)
+	}
+	if w.out = append(appendPlain(append(out, '"'), n, w.drain), '"'); n.kind == Opaque {
 		w.out = append(w.out, '}')
-	case Bytes:
-		w.base64(n.data)
-	default:
-		w.out = append(appendPlain(append(w.out, '"'), n), '"')
 	}
 }
 
 // appendOpaqueName names the serializer and, where the snapshot has it, the class that it stores.
 func appendOpaqueName(dst []byte, shape *Shape) []byte {
 	if shape.Serializer == "" || shape.Serializer == shape.Name {
-		return appendEscaped(dst, []byte(shape.Name))
+		return append(dst, shape.Name...)
 	}
-	dst = append(appendEscaped(dst, []byte(shape.Serializer)), '(')
-	return append(appendEscaped(dst, []byte(shape.Name)), ')')
+	return append(append(append(append(dst, shape.Serializer...), '('), shape.Name...), ')')
 }
 
-func (w *jsonWriter) base64(data []byte) {
-	const piece = DrainSize / 4 * 3
-	w.out = append(w.out, '"')
-	for ; len(data) > piece; data = data[piece:] {
-		w.out = base64.StdEncoding.AppendEncode(w.out, data[:piece])
-		w.drainIfFull()
-	}
-	w.out = append(base64.StdEncoding.AppendEncode(w.out, data), '"')
-}
-
-func appendPlain(dst []byte, n *node) []byte {
+func appendPlain(dst []byte, n *node, drain escape.Drain) []byte {
 	switch n.kind {
-	case Bytes:
-		return base64.StdEncoding.AppendEncode(dst, n.data)
+	case Bytes, Opaque:
+		return escape.Base64(dst, n.data, drain)
 	case String, Decimal:
 		return append(dst, n.data...)
 	}

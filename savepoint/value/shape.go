@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+
+	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
 // Kind is the logical kind of a [Shape] or a [Value].
@@ -79,7 +81,7 @@ type Field struct {
 func RecordOf(name string, fields ...Field) *Shape {
 	shape := &Shape{Kind: Record, Name: name, Fields: make([]Field, len(fields))}
 	for i, field := range fields {
-		prefix := make([]byte, 0, short)
+		prefix := make([]byte, 0, wire.ShortText)
 		if i > 0 {
 			prefix = append(prefix, ',')
 		}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+
+	"github.com/stateinspect/stateinspect/internal/escape"
 )
 
 // Tape receives decoded data, one call for each scalar and a Begin and End around the
@@ -150,7 +152,11 @@ func (t *Tape) Text(text []byte) {
 	switch {
 	case t == nil:
 	case t.writing:
-		t.json.text(text)
+		out, done := escape.ShortJSON(t.json.next(), text)
+		if !done {
+			out = appendQuoted(out, text, t.json.drain)
+		}
+		t.json.out = out
 	default:
 		t.add(String, 0, 0, text, nil)
 	}

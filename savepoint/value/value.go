@@ -169,7 +169,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 func (v Value) AppendPlain(dst []byte) []byte {
 	switch n := v.node(); n.kind {
 	case String, Bytes, Decimal, Instant, Date, Time, DateTime:
-		return appendPlain(dst, n)
+		return appendPlain(dst, n, nil)
 	case Float:
 		if f, _ := v.Float(); math.IsNaN(f) || math.IsInf(f, 0) {
 			return append(dst, nonFiniteName(f)...)
