@@ -15,13 +15,11 @@ func (s *State) appendJSONHead(dst []byte) []byte {
 	return fmt.Appendf(dst, `,"kind":"%s"`, s.Kind)
 }
 
-// jsonHead is the start of the last row's JSON, which the next one mostly shares.
+// jsonHead is the start of the JSON that the rows of a run share.
 type jsonHead struct {
-	text              []byte
-	state             *State
-	subtask, keyGroup int
-	groupEnd          int // where the part that depends on the key begins
-	run               uint64
+	text     []byte
+	run      Run
+	groupEnd int // where the part that depends on the key begins
 }
 
 // AppendJSON appends the row as one JSON object, without a newline. On an error it appends nothing.
@@ -30,13 +28,16 @@ func (r *Row) AppendJSON(dst []byte) ([]byte, error) { return r.StreamJSON(dst, 
 // StreamJSON is AppendJSON in flat memory. While it writes a large value it calls drain with the
 // output so far, and goes on in the buffer that drain returns. After an error, what was drained is no whole row.
 func (r *Row) StreamJSON(dst []byte, drain func([]byte) []byte) ([]byte, error) {
-	if err := r.refreshHead(); err != nil {
-		return dst, err
+	if r.Run() != r.head.run {
+		if err := r.writeHead(); err != nil {
+			return dst, err
+		}
 	}
 	e, out := r.entry, append(dst, r.head.text...)
-	var err error
 	if e.MapKey != nil {
-		if out, err = r.appendPart(append(out, `,"map_key":`...), PartMapKey, nil); err != nil {
+		r.tape.StartJSON(append(out, `,"map_key":`...))
+		err := r.write(PartMapKey, e.State.MapKey, e.MapKey)
+		if out = r.tape.FinishJSON(); err != nil {
 			return dst, err
 		}
 	} else if r.HasIndex() {
@@ -45,7 +46,8 @@ func (r *Row) StreamJSON(dst []byte, drain func([]byte) []byte) ([]byte, error) 
 	if e.State.Kind == KindTimer {
 		return append(value.AppendInt(append(out, `,"timestamp":`...), e.Timestamp), '}'), nil
 	}
-	if out, err = r.appendPart(append(out, `,"value":`...), PartValue, drain); err != nil {
+	out, err := r.appendPart(append(out, `,"value":`...), PartValue, drain)
+	if err != nil {
 		return dst, err
 	}
 	if millis, ok := r.LastAccess(); ok {
@@ -54,11 +56,9 @@ func (r *Row) StreamJSON(dst []byte, drain func([]byte) []byte) ([]byte, error) 
 	return append(out, '}'), nil
 }
 
-func (r *Row) refreshHead() (err error) {
-	h := &r.head
-	switch {
-	case h.state != r.State || h.subtask != r.Subtask || h.keyGroup != r.KeyGroup:
-		h.state, h.subtask, h.keyGroup = r.State, r.Subtask, r.KeyGroup
+func (r *Row) writeHead() (err error) {
+	h, run := &r.head, r.Run()
+	if h.run.state != run.state || h.run.subtask != run.subtask || h.run.keyGroup != run.keyGroup {
 		if h.text = append(h.text[:0], r.State.jsonHead...); r.State.Kind != KindCoordinator {
 			h.text = value.AppendInt(append(h.text, `,"subtask":`...), int64(r.Subtask))
 		}
@@ -66,10 +66,8 @@ func (r *Row) refreshHead() (err error) {
 			h.text = value.AppendInt(append(h.text, `,"key_group":`...), int64(r.KeyGroup))
 		}
 		h.groupEnd = len(h.text)
-	case h.run == r.entry.Run:
-		return nil
 	}
-	if h.text, h.run = h.text[:h.groupEnd], r.entry.Run; !r.State.Kind.Keyed() {
+	if h.text, h.run = h.text[:h.groupEnd], run; !r.State.Kind.Keyed() {
 		return nil
 	}
 	h.text, err = r.appendPart(append(h.text, `,"key":`...), PartKey, nil)
@@ -77,7 +75,7 @@ func (r *Row) refreshHead() (err error) {
 		h.text, err = r.appendPart(append(h.text, `,"namespace":`...), PartNamespace, nil)
 	}
 	if err != nil {
-		h.state = nil
+		h.run = Run{}
 	}
 	return err
 }
@@ -85,14 +83,6 @@ func (r *Row) refreshHead() (err error) {
 func (r *Row) appendPart(dst []byte, p Part, drain func([]byte) []byte) ([]byte, error) {
 	typ, data := r.part(p)
 	r.tape.StartJSON(dst)
-	if e := r.entry; e.Flags == 0 && e.Omitted == 0 && len(data) > 0 && len(data) <= value.DrainSize && (!e.State.TTL || len(e.Value) >= ttlSize) {
-		// Most parts simply decode. The others are tried again below, with every care.
-		r.reader.Reset(data)
-		if typ.Decode(&r.reader, &r.tape); r.reader.Done() {
-			return r.tape.FinishJSON(), nil
-		}
-		r.tape.StartJSON(dst)
-	}
 	if drain != nil && len(data) > value.DrainSize {
 		// What has left cannot be taken back, so first see whether the value turns out opaque.
 		r.reader.Reset(data)
