@@ -19,6 +19,7 @@ const (
 // A rowField is one of a row's fields, after operator, state and kind. It is a part or a number.
 type rowField struct {
 	name   string
+	shared bool // by the rows of a run
 	part   savepoint.Part
 	number func(*savepoint.Row) (int64, bool)
 	// shape returns nil if no row of the state has the field.
@@ -43,20 +44,28 @@ func partField(part savepoint.Part, shape func(*savepoint.State, bool) *value.Sh
 	return rowField{name: part.String(), part: part, shape: shape}
 }
 
-var rowFields = []rowField{
+func sharedByRun(fields ...rowField) []rowField {
+	for i := range fields {
+		fields[i].shared = true
+	}
+	return fields
+}
+
+var rowFields = slices.Concat(sharedByRun(
 	numberField("subtask", int32Shape, func(s *savepoint.State) bool { return s.Kind != savepoint.KindCoordinator },
 		func(r *savepoint.Row) (int64, bool) { return int64(r.Subtask), true }),
 	numberField("key_group", int32Shape, func(s *savepoint.State) bool { return s.Kind.Keyed() || s.Kind == savepoint.KindRaw },
 		func(r *savepoint.Row) (int64, bool) { return int64(r.KeyGroup), r.HasKeyGroup() }),
 	partField(savepoint.PartKey, func(s *savepoint.State, _ bool) *value.Shape { return s.Key }),
 	partField(savepoint.PartNamespace, func(s *savepoint.State, _ bool) *value.Shape { return s.Namespace }),
+), []rowField{
 	partField(savepoint.PartMapKey, func(s *savepoint.State, _ bool) *value.Shape { return s.MapKey }),
 	numberField("index", int32Shape, func(s *savepoint.State) bool { return (&savepoint.Row{State: s}).HasIndex() },
 		func(r *savepoint.Row) (int64, bool) { return int64(r.Index), true }),
 	partField(savepoint.PartValue, valueShape),
 	numberField("last_access", int64Shape, func(s *savepoint.State) bool { return s.TTL }, (*savepoint.Row).LastAccess),
 	numberField("timestamp", int64Shape, func(s *savepoint.State) bool { return s.Kind == savepoint.KindTimer }, (*savepoint.Row).Timestamp),
-}
+})
 
 func valueShape(s *savepoint.State, raw bool) *value.Shape {
 	switch {
@@ -156,15 +165,18 @@ type overflow struct {
 
 func (o *overflow) add(name string, v value.Value) {
 	separator := byte(',')
-	if len(o.json) == 0 {
+	if o.empty() {
 		separator = '{'
 	}
 	o.json = v.AppendJSON(append(append(append(o.json, separator, '"'), name...), '"', ':'))
 }
 
+func (o *overflow) empty() bool { return len(o.json) == 0 }
+func (o *overflow) drop()       { o.json = o.json[:0] }
+
 // take returns the object, or nil, and starts the next row.
 func (o *overflow) take() []byte {
-	if len(o.json) == 0 {
+	if o.empty() {
 		return nil
 	}
 	o.rows.Add(1)

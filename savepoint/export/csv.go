@@ -2,9 +2,7 @@ package export
 
 import (
 	"context"
-	"encoding/base64"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -46,7 +44,7 @@ func (j *job) newCSVFile(w io.Writer, states ...*savepoint.State) (*lineFile, er
 				flatten(field.name, shape, 0, new(int), func(name string) int {
 					if _, known := table.columns[name]; !known {
 						table.columns[name] = len(table.columns)
-						header, _ = appendTextCell(header, []byte(name))
+						header, _ = appendTextCell(header, []byte(name), nil)
 						header = append(header, ',')
 					}
 					return 0
@@ -55,25 +53,24 @@ func (j *job) newCSVFile(w io.Writer, states ...*savepoint.State) (*lineFile, er
 		}
 	}
 	_, err := w.Write(append(header, overflowColumn+"\n"...))
-	return &lineFile{w: w, newEncoder: func() lineEncoder {
-		e := &csvEncoder{table: table, plans: map[*savepoint.State]*csvPlan{}, overflow: overflow{rows: &j.overflowed}}
-		e.cells = make([]csvCell, len(table.columns))
-		return e.encode
-	}}, err
+	return &lineFile{w: w, newEncoder: table.newEncoder}, err
 }
 
-// A csvNode says where a value goes: into its members, or into a column, or nowhere if that is negative.
+// A csvNode says where a value goes. A column is negative if there is none.
 type csvNode struct {
-	column   int
+	column int // of a value that takes one cell
+
 	placer   placer
 	children []*csvNode
-	// An opaque value has its name in nameColumn, and its bytes in column.
-	opaqueName []byte
-	nameColumn int
+
+	opaqueName              []byte
+	nameColumn, bytesColumn int
 }
 
+func (n *csvNode) isCell() bool { return n.column >= 0 }
+
 func flatten(name string, shape *value.Shape, depth int, width *int, columnOf func(string) int) *csvNode {
-	n := new(csvNode)
+	n := &csvNode{column: -1}
 	if shape.Kind == value.Record && depth < mostDepth && *width < mostColumns {
 		n.placer.members = members(shape)
 	}
@@ -85,147 +82,65 @@ func flatten(name string, shape *value.Shape, depth int, width *int, columnOf fu
 		n.children = append(n.children, flatten(name+step, member.Shape, depth+1, width, columnOf))
 	}
 	if *width++; shape.Kind == value.Opaque {
-		n.opaqueName, n.nameColumn, n.column = opaqueName(shape), columnOf(name+".$opaque"), columnOf(name+".base64")
+		n.opaqueName, n.nameColumn, n.bytesColumn = opaqueName(shape), columnOf(name+".$opaque"), columnOf(name+".base64")
 	} else if n.children == nil {
 		n.column = columnOf(name)
 	}
 	return n
 }
 
-// A csvPlan places the fields of one state.
+// A csvPlan places the fields of one state among the columns of all.
 type csvPlan struct {
-	state  *savepoint.State
-	head   []byte
-	fields []csvField
+	state       *savepoint.State
+	head        []byte
+	shared, own []csvField // by the rows of a run, and not
+	emptyAtEnd  int
 }
 
 type csvField struct {
 	rowField
 	*csvNode
-}
-
-// A csvCell is a span of the encoder's text.
-type csvCell struct{ start, end int }
-
-type csvEncoder struct {
-	table *csvTable
-	plans map[*savepoint.State]*csvPlan
-	plan  *csvPlan
-
-	cells       []csvCell
-	text, plain []byte
-	inexact     bool
-	overflow    overflow
-	tape        value.Tape
+	emptyBefore int // columns since the last field
+	first, end  int // the columns that its own lie among
 }
 
 func (t *csvTable) planFor(state *savepoint.State) *csvPlan {
 	plan := &csvPlan{state: state, head: []byte(state.Operator.ID.String() + ",")}
 	if state.Kind != savepoint.KindCoordinator {
-		plan.head, _ = appendTextCell(plan.head, []byte(state.Name))
+		plan.head, _ = appendTextCell(plan.head, []byte(state.Name), nil)
 	}
 	plan.head = append(plan.head, ","+state.Kind.String()+","...)
 	if merged := t.states[idOf(state)]; merged != nil { // No header announces the raw bytes of unreachable rows.
 		state = merged
 	}
+	next := 0
 	for _, field := range rowFields {
-		if shape := field.shape(state, t.job.query.Raw); shape != nil {
-			plan.fields = append(plan.fields, csvField{field, flatten(field.name, shape, 0, new(int), func(name string) int {
-				if column, ok := t.columns[name]; ok {
-					return column
-				}
-				return -1
-			})})
+		shape := field.shape(state, t.job.query.Raw)
+		if shape == nil {
+			continue
+		}
+		placed := t.place(field, shape, next)
+		if next = placed.end; field.shared {
+			plan.shared = append(plan.shared, placed)
+		} else {
+			plan.own = append(plan.own, placed)
 		}
 	}
+	plan.emptyAtEnd = len(t.columns) - next
 	return plan
 }
 
-func (e *csvEncoder) encode(row *savepoint.Row, dst []byte, drain func([]byte) []byte) ([]byte, error) {
-	if e.plan == nil || e.plan.state != row.State {
-		if e.plans[row.State] == nil {
-			e.plans[row.State] = e.table.planFor(row.State)
+// place finds the columns of a field, which all lie at or after next.
+func (t *csvTable) place(field rowField, shape *value.Shape, next int) csvField {
+	first, end := len(t.columns), next
+	node := flatten(field.name, shape, 0, new(int), func(name string) int {
+		column, ok := t.columns[name]
+		if !ok {
+			return -1
 		}
-		e.plan = e.plans[row.State]
-	}
-	e.text = e.text[:0]
-	clear(e.cells)
-	for i := range e.plan.fields {
-		field := &e.plan.fields[i]
-		v, err := e.read(row, &field.rowField)
-		if err != nil {
-			e.overflow.json = nil
-			return dst, err
-		}
-		e.inexact = false
-		if e.put(field.csvNode, v); e.inexact {
-			e.overflow.add(field.name, v)
-		}
-	}
-	dst = append(dst, e.plan.head...)
-	for _, cell := range e.cells {
-		if text := e.text[cell.start:cell.end]; len(text) > value.DrainSize {
-			dst = drain(dst)
-			drain(text)
-		} else {
-			dst = append(dst, text...)
-		}
-		dst = append(dst, ',')
-	}
-	if extra := e.overflow.take(); extra != nil {
-		dst, _ = appendTextCell(dst, extra)
-	}
-	return dst, nil
-}
-
-func (e *csvEncoder) read(row *savepoint.Row, field *rowField) (value.Value, error) {
-	if field.number == nil {
-		return row.Decode(field.part)
-	}
-	n, ok := field.number(row)
-	if !ok {
-		return value.Value{}, nil
-	}
-	e.tape.Reset()
-	e.tape.Int(n)
-	return e.tape.Value(value.Mark{}), nil
-}
-
-func (e *csvEncoder) put(n *csvNode, v value.Value) {
-	kind, start := v.Kind(), len(e.text)
-	switch {
-	case kind == value.Null || kind == value.Missing:
-	case n.children != nil && kind == value.Record && n.placer.place(v.Shape()).fits:
-		present, i := n.placer.last.present, 0
-		for field := range v.Elems() {
-			e.put(n.children[present[i]], field)
-			i++
-		}
-	case n.children != nil || n.column < 0 || n.opaqueName != nil && (kind != value.Opaque || n.nameColumn < 0):
-		e.inexact = true
-	case n.opaqueName != nil:
-		data, _ := v.Bytes()
-		e.plain = base64.StdEncoding.AppendEncode(e.plain[:0], data)
-		e.putText(n.nameColumn, n.opaqueName)
-		e.putText(n.column, e.plain)
-	case kind == value.Int:
-		number, _ := v.Int()
-		e.text = value.AppendInt(e.text, number)
-		e.cells[n.column] = csvCell{start, len(e.text)}
-	case kind == value.Float || kind == value.Decimal || kind == value.Bool:
-		e.text = v.AppendPlain(e.text)
-		e.cells[n.column] = csvCell{start, len(e.text)}
-	case kind == value.String:
-		text, _ := v.Text()
-		e.putText(n.column, text)
-	default:
-		e.plain = v.AppendPlain(e.plain[:0])
-		e.putText(n.column, e.plain)
-	}
-}
-
-func (e *csvEncoder) putText(column int, text []byte) {
-	longer, exact := appendTextCell(slices.Grow(e.text, len(text)+len(`"'"`)), text)
-	e.cells[column] = csvCell{len(e.text), len(longer)}
-	e.text, e.inexact = longer, e.inexact || !exact
+		first, end = min(first, column), max(end, column+1)
+		return column
+	})
+	first = min(first, end)
+	return csvField{rowField: field, csvNode: node, emptyBefore: first - next, first: first, end: end}
 }

@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/csv"
 	"encoding/json"
 	"strings"
@@ -35,7 +36,7 @@ var cells = map[string]string{
 
 func TestTextCells(t *testing.T) {
 	for text, want := range cells {
-		if got, exact := appendTextCell(nil, []byte(text)); string(got) != want || exact == strings.Contains(want, `\u`) {
+		if got, exact := appendTextCell(nil, []byte(text), nil); string(got) != want || exact == strings.Contains(want, `\u`) {
 			t.Errorf("%q: got %s (exact: %t), want %s", text, got, exact, want)
 		}
 	}
@@ -53,7 +54,7 @@ func FuzzTextCell(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		cell, exact := appendTextCell(nil, []byte(text))
+		cell, exact := appendTextCell(nil, []byte(text), nil)
 		record := must[[]string](t)(csv.NewReader(bytes.NewReader(cell)).Read())
 		unsafe := func(c rune) bool { return unicode.IsControl(c) && !strings.ContainsRune("\t\r\n", c) }
 		if len(record) != 1 || !utf8.Valid(cell) || bytes.ContainsFunc(cell, unsafe) || strings.IndexAny(record[0], "=+-@\t\r") == 0 {
@@ -126,7 +127,7 @@ func sameCell(got, want string) bool {
 }
 
 func TestNegativeNumbersStayNumbers(t *testing.T) {
-	e := &csvEncoder{cells: make([]csvCell, 1)}
+	var text []byte
 	var tape value.Tape
 	tape.Begin(value.ArrayShape)
 	tape.Int(-1)
@@ -135,9 +136,21 @@ func TestNegativeNumbersStayNumbers(t *testing.T) {
 	tape.String("-4")
 	tape.End()
 	for v := range tape.Value(value.Mark{}).Elems() {
-		e.put(new(csvNode), v)
+		text = new(cellWriter).appendCell(text, v, nil)
 	}
-	if want := `-1-2.5-3.50"'-4"`; string(e.text) != want {
-		t.Errorf("got %s, want %s", e.text, want)
+	if want := `-1-2.5-3.50"'-4"`; string(text) != want {
+		t.Errorf("got %s, want %s", text, want)
+	}
+}
+
+func TestBytesMakeTheCellOfTheirBase64(t *testing.T) {
+	for first := range 256 {
+		for length := range 3 {
+			data := []byte{byte(first), 0xfb}[:length]
+			want, _ := appendTextCell(nil, base64.StdEncoding.AppendEncode(nil, data), nil)
+			if got := appendBytesCell(nil, data, nil); !bytes.Equal(got, want) {
+				t.Errorf("%x: got %s, want %s", data, got, want)
+			}
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/stateinspect/stateinspect/internal/pieces"
+	"github.com/stateinspect/stateinspect/internal/scan"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
@@ -153,16 +154,25 @@ func (d *directory) pass(ctx context.Context, states []*savepoint.State) error {
 	if err := d.scan(ctx, q, func(budget int) sink { return newRouter(budget, fileOf) }); err != nil {
 		return err
 	}
-	for f := range maps.Values(open) {
+	return d.commit(ctx, slices.Collect(maps.Values(open)))
+}
+
+// commit lets many files wait for the disk or the network at once.
+func (d *directory) commit(ctx context.Context, files []*openFile) error {
+	const together = 32
+	var mu sync.Mutex
+	return scan.Each(ctx, files, together, func(_ context.Context, _ int, f *openFile) error {
 		if err := f.finish(); err != nil {
 			return err
 		}
 		if err := f.writer.Commit(); err != nil {
 			return err
 		}
+		mu.Lock()
+		defer mu.Unlock()
 		d.written = append(d.written, f.name)
-	}
-	return nil
+		return nil
+	})
 }
 
 func (d *directory) create(ctx context.Context, name string, state *savepoint.State) (f *openFile, err error) {

@@ -7,6 +7,7 @@ package export
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -87,21 +88,26 @@ func (j *job) scan(ctx context.Context, q savepoint.Query, newSink func(budget i
 }
 
 func (j *job) scanSplit(ctx context.Context, split savepoint.Split, out sink) (err error) {
-	written, left := int64(0), j.options.Limit-j.rows.Load()
-	if j.options.Limit > 0 && left == 0 {
-		return errLimit
+	written, left := int64(0), int64(math.MaxInt64)
+	if j.options.Limit > 0 {
+		if left = j.options.Limit - j.rows.Load(); left == 0 {
+			return errLimit
+		}
 	}
-	for row, readErr := range split.Rows(ctx) {
+	split.Rows(ctx)(func(row *savepoint.Row, readErr error) bool { // A range loop would check more for each row.
 		if readErr != nil {
 			err = j.losses.Absorb(readErr)
-		} else if err = out.add(row); err == nil {
-			if written++; j.options.Limit > 0 && written == left {
-				err = errLimit
-			}
+			return err == nil
 		}
-		if err != nil {
-			break
+		if failure := out.add(row); failure != nil {
+			err = failure
+			return false
 		}
+		written++
+		return written < left
+	})
+	if written == left {
+		err = errLimit
 	}
 	j.rows.Add(written)
 	return err

@@ -4,7 +4,10 @@ import (
 	"io"
 	"sync"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/stateinspect/stateinspect/savepoint"
+	"github.com/stateinspect/stateinspect/savepoint/export/internal/spare"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
@@ -36,6 +39,7 @@ type lines struct {
 	buffer    []byte
 	locked    bool // a part of the current line has been written, so no other worker may write
 	err       error
+	_         cpu.CacheLinePad // The next worker's may lie beside it.
 }
 
 func (l *lines) drain(data []byte) []byte {
@@ -66,11 +70,21 @@ func (l *lines) add(row *savepoint.Row) error {
 		}
 		return err
 	}
-	if l.buffer = append(buffer, '\n'); l.locked || len(l.buffer) >= value.DrainSize {
+	const usualLine = 2 << 10
+	switch l.buffer = append(buffer, '\n'); {
+	case l.locked || len(l.buffer) > value.DrainSize-usualLine:
 		return l.flush()
+	case cap(l.buffer)-len(l.buffer) < usualLine:
+		l.buffer = spare.Grow(l.buffer, usualLine)
 	}
 	return nil
 }
 
-func (l *lines) size() int    { return cap(l.buffer) }
-func (l *lines) close() error { return l.flush() }
+func (l *lines) size() int { return cap(l.buffer) }
+
+func (l *lines) close() error {
+	err := l.flush()
+	spare.Release(l.buffer)
+	l.buffer = nil
+	return err
+}

@@ -1,13 +1,11 @@
 package export
 
 import (
-	"bytes"
 	"io"
 	"strings"
 
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/export/internal/parquetfile"
-	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
 // parquetFile is the file of one state.
@@ -30,23 +28,13 @@ func (f *parquetFile) finish() error   { return f.file.Close() }
 type rowGroup struct {
 	shredder
 	file           *parquetfile.File
-	fields         []shreddedField
+	shared, own    []shreddedField // by the rows of a run, and not
 	overflow       overflow
 	overflowColumn *parquetfile.Column
-	lastKey        lastKey
 	torn           bool // a row was left half written
-}
 
-// lastKey spares the elements of a list or a map the decoding of their string key.
-type lastKey struct{ stored, text []byte }
-
-func (k *lastKey) remember(row *savepoint.Row, key value.Value) {
-	text, _ := key.Text()
-	k.stored, k.text = append(k.stored[:0], row.Bytes(savepoint.PartKey)...), append(k.text[:0], text...)
-}
-
-func (k *lastKey) repeats(row *savepoint.Row) bool {
-	return len(k.stored) > 0 && bytes.Equal(k.stored, row.Bytes(savepoint.PartKey))
+	run     savepoint.Run
+	runSize int
 }
 
 type shreddedField struct {
@@ -63,8 +51,16 @@ func (f *parquetFile) newRowGroup() *rowGroup {
 	}
 	root.Constant("kind", []byte(f.state.Kind.String()))
 	for _, field := range rowFields {
-		if shape := field.shape(f.state, f.job.query.Raw); shape != nil {
-			g.fields = append(g.fields, shreddedField{field, g.newNode(root, field.name, shape, 0)})
+		shape := field.shape(f.state, f.job.query.Raw)
+		if shape == nil {
+			continue
+		}
+		shredded := shreddedField{field, g.newNode(root, field.name, shape, 0)}
+		if field.shared {
+			g.shared = append(g.shared, shredded)
+			table.ShareColumns()
+		} else {
+			g.own = append(g.own, shredded)
 		}
 	}
 	g.overflowColumn = root.Column(overflowColumn, parquetfile.Optional, parquetfile.JSON)
@@ -74,29 +70,13 @@ func (f *parquetFile) newRowGroup() *rowGroup {
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func (g *rowGroup) add(row *savepoint.Row) error {
-	for i := range g.fields {
-		field := &g.fields[i]
-		if field.number != nil {
-			if n, ok := field.number(row); !ok || !field.putInt(0, n) {
-				field.null(0)
-			}
-			continue
-		}
-		if field.part == savepoint.PartKey && g.lastKey.repeats(row) {
-			field.leaf.Bytes(0, g.lastKey.text)
-			continue
-		}
-		v, err := row.Decode(field.part)
-		if err != nil {
-			g.torn = true
+	if row.Run() != g.run || !g.table.Repeat() {
+		if err := g.startRun(row); err != nil {
 			return err
 		}
-		g.inexact = false
-		if g.put(field.node, 0, v); g.inexact {
-			g.overflow.add(field.name, v)
-		} else if field.part == savepoint.PartKey && field.kind == value.String && v.Kind() == value.String {
-			g.lastKey.remember(row, v)
-		}
+	}
+	if err := g.putFields(row, g.own); err != nil {
+		return err
 	}
 	extra := g.overflow.take()
 	if extra == nil {
@@ -104,7 +84,39 @@ func (g *rowGroup) add(row *savepoint.Row) error {
 	} else {
 		g.overflowColumn.Bytes(0, extra)
 	}
-	return g.table.EndRow(int(row.Size()) + len(row.Bytes(savepoint.PartKey)) + len(extra))
+	return g.table.EndRow(int(row.Size()) + g.runSize + len(extra))
+}
+
+func (g *rowGroup) startRun(row *savepoint.Row) error {
+	g.table.EndRepeats()
+	err := g.putFields(row, g.shared)
+	g.run, g.runSize = savepoint.Run{}, len(row.Bytes(savepoint.PartKey))
+	if g.overflow.empty() { // Else each row needs that overflow again.
+		g.run = row.Run()
+	}
+	return err
+}
+
+func (g *rowGroup) putFields(row *savepoint.Row, fields []shreddedField) error {
+	for i := range fields {
+		field := &fields[i]
+		if field.number != nil {
+			if n, ok := field.number(row); !ok || !field.putInt(0, n) {
+				field.null(0)
+			}
+			continue
+		}
+		v, err := row.Decode(field.part)
+		if err != nil {
+			g.torn = true
+			return err
+		}
+		if g.put(field.node, 0, v); g.inexact {
+			g.inexact = false
+			g.overflow.add(field.name, v)
+		}
+	}
+	return nil
 }
 
 func (g *rowGroup) size() int { return g.table.Size() }

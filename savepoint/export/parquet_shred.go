@@ -5,7 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"time"
-	"unicode/utf8"
+
+	"github.com/segmentio/asm/utf8"
 
 	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/savepoint/export/internal/parquetfile"
@@ -29,8 +30,28 @@ func (n *node) end(repetition, definition uint8) {
 }
 
 func (s *shredder) put(n *node, repetition uint8, v value.Value) {
+	fits := v.Kind() == n.kind
+	switch {
+	case !fits:
+	case n.kind == value.Int:
+		number, _ := v.Int()
+		fits = n.putInt(repetition, number)
+	case n.kind == value.String:
+		text, _ := v.Text()
+		s.putText(n.leaf, repetition, text)
+	case n.kind == value.Record:
+		fits = s.putRecord(n, repetition, v)
+	default:
+		fits = s.putRarer(n, repetition, v)
+	}
+	if !fits {
+		s.putMisfit(n, repetition, v)
+	}
+}
+
+// putMisfit takes a value that is not of the node's kind, or out of its range.
+func (s *shredder) putMisfit(n *node, repetition uint8, v value.Value) {
 	switch kind := v.Kind(); {
-	case kind == n.kind && s.putMatching(n, repetition, v):
 	case kind == value.Null || kind == value.Missing:
 		n.null(repetition)
 	case n.kind == value.Union:
@@ -45,17 +66,9 @@ func (s *shredder) put(n *node, repetition uint8, v value.Value) {
 	}
 }
 
-// putMatching takes a value of the node's kind. It writes nothing, and returns false, if that still does not fit.
-func (s *shredder) putMatching(n *node, repetition uint8, v value.Value) bool {
+// putRarer takes a value of the node's kind. It writes nothing, and returns false, if that still does not fit.
+func (s *shredder) putRarer(n *node, repetition uint8, v value.Value) bool {
 	switch n.kind {
-	case value.Int:
-		number, _ := v.Int()
-		return n.putInt(repetition, number)
-	case value.String:
-		text, _ := v.Text()
-		s.putText(n.leaf, repetition, text)
-	case value.Record:
-		return s.putRecord(n, repetition, v)
 	case value.Float:
 		if f, width := v.Float(); !n.narrow() {
 			n.leaf.Double(repetition, f)
@@ -101,7 +114,7 @@ func (n *node) putInt(repetition uint8, number int64) bool {
 
 // putText replaces a lone surrogate, since readers refuse a whole file for one.
 func (s *shredder) putText(column *parquetfile.Column, repetition uint8, text []byte) {
-	if !wire.ASCII(text) && !utf8.Valid(text) {
+	if (len(text) > wire.ShortText || !wire.ASCII(text)) && !utf8.Valid(text) {
 		text, s.inexact = bytes.ToValidUTF8(text, []byte("\uFFFD")), true
 	}
 	column.Bytes(repetition, text)

@@ -8,9 +8,10 @@ type router struct {
 	fileOf  func(*savepoint.State) (file, error)
 	batches map[file]batch
 
-	state   *savepoint.State
-	current batch
-	others  int // the size of the other batches
+	operator *savepoint.Operator
+	state    *savepoint.State
+	current  batch
+	others   int // the size of the other batches
 }
 
 func newRouter(budget int, fileOf func(*savepoint.State) (file, error)) *router {
@@ -39,6 +40,12 @@ func (r *router) add(row *savepoint.Row) error {
 }
 
 func (r *router) switchTo(state *savepoint.State) error {
+	if state.Operator != r.operator { // Splits come operator by operator, so the last one's batches are complete.
+		if err := r.close(); err != nil {
+			return err
+		}
+		r.operator = state.Operator
+	}
 	f, err := r.fileOf(state)
 	if err != nil {
 		return err
@@ -55,7 +62,9 @@ func (r *router) switchTo(state *savepoint.State) error {
 }
 
 func (r *router) close() error {
-	for _, b := range r.batches {
+	r.state, r.current, r.others = nil, nil, 0
+	for f, b := range r.batches {
+		delete(r.batches, f)
 		if err := b.close(); err != nil {
 			return err
 		}

@@ -122,6 +122,8 @@ type memoryFile struct {
 func (*memoryFile) Abort() {}
 
 func (f *memoryFile) Commit() error {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
 	f.store.files[f.name] = f.Bytes()
 	return nil
 }

@@ -29,26 +29,31 @@ func NewFile(w io.Writer, model *Table) (*File, error) {
 	return &File{w: w, schema: model.schema, offset: int64(len(magic))}, err
 }
 
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+
 // Add writes a table, which is of no use afterwards.
 func (f *File) Add(t *Table) error {
-	if err := t.cutPages(); err != nil || t.rows == 0 {
+	defer t.release()
+	if t.rows == 0 {
+		return nil
+	}
+	if err := t.finish(); err != nil {
 		return err
 	}
+	out := writers.Get().(*bufio.Writer)
+	defer writers.Put(out)
+	defer out.Reset(nil)
+	out.Reset(f.w)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	out := bufio.NewWriterSize(f.w, min(t.stored, 256<<10))
-	group := format.RowGroup{NumRows: t.rows, FileOffset: f.offset, Ordinal: int16(min(len(f.groups), math.MaxInt16))}
+	group := format.RowGroup{NumRows: int64(t.rows), FileOffset: f.offset, Ordinal: int16(min(len(f.groups), math.MaxInt16))}
 	for _, c := range t.Columns {
 		meta := format.ColumnMetaData{
 			Type: c.physical, PathInSchema: c.path, Codec: format.Snappy, DataPageOffset: f.offset,
 			Encoding: []format.Encoding{format.Plain, format.RLE}, Statistics: format.Statistics{NullCount: c.nulls},
 		}
 		if c.constant {
-			size, err := c.addConstantPages(t.rows)
-			if err != nil {
-				return err
-			}
-			meta.DictionaryPageOffset, meta.DataPageOffset, meta.Encoding = f.offset, f.offset+size, append(meta.Encoding, format.RLEDictionary)
+			meta.DictionaryPageOffset, meta.DataPageOffset, meta.Encoding = f.offset, f.offset+c.dictionarySize, append(meta.Encoding, format.RLEDictionary)
 		}
 		for _, page := range c.pages {
 			_, _ = out.Write(page) // Flush reports it.
@@ -60,7 +65,7 @@ func (f *File) Add(t *Table) error {
 		f.offset += c.stored
 	}
 	entry, err := marshal(&group)
-	f.groups, f.rows = append(f.groups, entry), f.rows+t.rows
+	f.groups, f.rows = append(f.groups, entry), f.rows+group.NumRows
 	return errors.Join(err, out.Flush())
 }
 
