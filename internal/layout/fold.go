@@ -118,34 +118,51 @@ func (f *Folding) stepValues(r *wire.Reader, delimited bool, index, most, lastSt
 
 // stepEntries steps over the canonical map entries at the start of data whose keys begin with head.
 func (f *Folding) stepEntries(r *wire.Reader, data, head []byte) (rows, bytes, stored int) {
-	const compared = 16 // as two words
-	if cap(head) < compared {
-		return 0, 0, 0
+	if f.Value == nil {
+		rows, stored = countEntries(data, head, math.MaxInt)
 	}
-	le, be := binary.LittleEndian, binary.BigEndian
-	mask0, mask1 := lowBytes(len(head)), lowBytes(len(head)-8)
-	word0, word1 := le.Uint64(head[:compared]), le.Uint64(head[8:compared])
-	for rest := data; len(rest) >= 8 && cap(rest) >= 4+compared; rows++ {
-		start := rest[:4+compared]
-		keyEnd := 4 + int(be.Uint32(start))
-		if (le.Uint64(start[4:])^word0)&mask0|(le.Uint64(start[12:])^word1)&mask1 != 0 || keyEnd <= 4+len(head) || keyEnd > len(rest)-5 {
-			break
+	const batch = 16 // bounds what is counted in vain, ahead of a row that fails
+	for counted := batch; f.Value != nil && counted == batch; {
+		counted, _ = countEntries(data[stored:], head, batch)
+		for range counted {
+			key, value, size := nextEntry(data[stored:])
+			if !f.MapKey.Passes(r, key[len(head):]) || value[0] == 0 && !f.Value.Passes(r, value[1:]) {
+				counted = 0
+				break
+			}
+			rows, stored = rows+1, stored+size
 		}
-		end := keyEnd + 4 + int(be.Uint32(rest[keyEnd:]))
-		if end <= keyEnd+4 || end > len(rest) || rest[keyEnd+4] > 1 || len(head) > compared && string(rest[4+compared:4+len(head)]) != string(head[compared:]) {
-			break
-		}
-		mapKey, value := rest[4+len(head):keyEnd], mapValue(rest[keyEnd+4:end])
-		if f.Value != nil && (!f.MapKey.Passes(r, mapKey) || value != nil && !f.Value.Passes(r, value)) {
-			break
-		}
-		rest, bytes, stored = rest[end:], bytes+len(mapKey)+len(value), stored+end
 	}
-	return rows, bytes, stored
+	const lengthsAndFlag = 9
+	return rows, stored - rows*(len(head)+lengthsAndFlag), stored
 }
 
-// lowBytes masks the first n bytes of a little-endian word.
-func lowBytes(n int) uint64 { return 1<<(8*max(n, 0)) - 1 }
+// countEntries leaves out a null with bytes behind its flag, since those are no part of a row's size.
+// It calls nothing, so that its loop stays in registers.
+func countEntries(data, head []byte, most int) (rows, stored int) {
+	if len(head) == 0 || cap(head) < 8 {
+		return 0, 0
+	}
+	le, be := binary.LittleEndian, binary.BigEndian
+	firstWord, firstMask := le.Uint64(head[:8]), ^uint64(0)>>(8*max(8-len(head), 0))
+	for ; rows < most && stored+12 <= len(data); rows++ {
+		keyEnd := stored + 4 + int(be.Uint32(data[stored:stored+4]))
+		if keyEnd <= stored+4+len(head) || keyEnd > len(data)-5 {
+			break
+		}
+		differs := (le.Uint64(data[stored+4:stored+12]) ^ firstWord) & firstMask
+		for at := len(head) - 8; at > 0; at -= 8 {
+			differs |= le.Uint64(data[stored+4+at:stored+12+at]) ^ le.Uint64(head[at:at+8])
+		}
+		value := data[keyEnd : keyEnd+5]
+		size := int(be.Uint32(value))
+		if differs != 0 || size == 0 || size > len(data)-keyEnd-4 || value[4] != 0 && (value[4] != 1 || size > 1) {
+			break
+		}
+		stored = keyEnd + 4 + size
+	}
+	return rows, stored
+}
 
 func (e *Entry) fold(rows, bytes int, stored []byte, framing framing) {
 	e.MapKey, e.Value, e.Flags, e.Folded, e.Omitted, e.stored, e.framing = nil, nil, FoldedRows, rows-1, bytes, stored, framing
