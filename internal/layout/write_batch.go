@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/keygroup"
 )
 
@@ -34,6 +35,7 @@ type Batch struct {
 
 	// The last entry: its key up to the map key, the last one's before it, and where its value's length is.
 	head, oldHead []byte
+	at            place
 	state         *State
 	run           uint64
 	lengthAt      int
@@ -41,9 +43,11 @@ type Batch struct {
 	overflow      overflow // the rest of the last entry, if that is too long for the batch
 }
 
+type place struct{ group, state uint16 }
+
 // segment is a run of entries of one state in one key group.
 type segment struct {
-	group, state        uint16
+	place
 	start, lastKey, end uint32
 }
 
@@ -70,51 +74,89 @@ func (b *Batch) Size() int { return len(b.data) + b.overflow.size }
 func (b *Batch) Break() { b.state = nil }
 
 // Add appends an entry of the state with this ID. The elements of one list must follow each other.
+// Unless the batch is Indexed, the entry may stand for the folded rows of a canonical or RocksDB source.
 func (b *Batch) Add(keyGroup, stateID int, e *Entry) error {
 	kind := e.State.Kind
 	sameKey := e.State == b.state && e.Run == b.run && kind != KindTimer
 	if !sameKey {
 		b.head, b.oldHead = b.appendHead(b.oldHead[:0], keyGroup, e), b.head
 		sameKey = kind == KindList && e.State == b.state && bytes.Equal(b.head, b.oldHead)
-		b.state, b.run = e.State, e.Run
+		b.state, b.run, b.at = e.State, e.Run, place{uint16(keyGroup), uint16(stateID)}
 	}
 	switch {
-	case kind == KindMap:
-		return b.addWhole(keyGroup, stateID, e.MapKey, nullFlags[e.Flags&Null], e.Value)
+	case kind == KindList:
+		return b.addToList(e, sameKey)
 	case kind == KindTimer:
-		return b.add(keyGroup, stateID, nil, nil, nil)
-	case kind != KindList:
-		return b.addWhole(keyGroup, stateID, nil, nil, e.Value)
-	case b.Indexed:
-		return b.add(keyGroup, stateID, binary.BigEndian.AppendUint32(make([]byte, 0, IndexSize), uint32(e.Index)), nil, e.Value)
-	case sameKey:
-		return b.AddElement(e.Value)
+		return b.add(nil, nil, nil)
+	case e.Flags&FoldedRows != 0:
+		return b.addMapEntries(e.stored, e.framing.head-len(e.Head))
 	}
-	return b.add(keyGroup, stateID, nil, nil, e.Value)
+	var mapKey, flag []byte
+	if kind == KindMap {
+		mapKey, flag = e.MapKey, nullFlags[e.Flags&Null]
+	}
+	if e.Large != nil || len(e.Value) > b.limit {
+		return b.addLarge(mapKey, flag, e)
+	}
+	return b.add(mapKey, flag, e.Value)
 }
 
 var nullFlags = [...][]byte{0: {0}, Null: {1}}
 
-// addWhole adds an entry that nothing extends. So a large value can leave at once, and need not be copied.
-func (b *Batch) addWhole(keyGroup, stateID int, keyTail, flag, value []byte) error {
-	if len(value) <= b.limit {
-		return b.add(keyGroup, stateID, keyTail, flag, value)
+func (b *Batch) addToList(e *Entry, sameKey bool) error {
+	elements := e.Value
+	if e.Flags&FoldedRows != 0 {
+		elements = e.stored[min(e.Index, 1):] // All but a list's first come with their delimiter.
 	}
-	if len(flag)+len(value) > math.MaxInt32 {
+	switch {
+	case b.Indexed:
+		return b.add(binary.BigEndian.AppendUint32(make([]byte, 0, IndexSize), uint32(e.Index)), nil, elements)
+	case sameKey:
+		return b.AddElement(elements)
+	}
+	return b.add(nil, nil, elements)
+}
+
+// addMapEntries adds canonical entries of the current key, which differ from ours only in their key group prefix.
+func (b *Batch) addMapEntries(stored []byte, oldWidth int) error {
+	for len(stored) > 0 {
+		key, _, size := nextEntry(stored)
+		entry, err := b.extend(size - oldWidth + b.prefixWidth)
+		if err != nil {
+			return err
+		}
+		binary.BigEndian.PutUint32(entry, uint32(len(key)-oldWidth+b.prefixWidth))
+		entry[4], entry[3+b.prefixWidth] = b.head[0], b.head[b.prefixWidth-1]
+		copy(entry[4+b.prefixWidth:], stored[4+oldWidth:size])
+		stored = stored[size:]
+	}
+	return nil
+}
+
+// addLarge flushes at once, and so need not copy a value that would not fit. If its reader fails, the scan reports that.
+func (b *Batch) addLarge(keyTail, flag []byte, e *Entry) error {
+	var value *wire.Reader
+	if e.Large == nil {
+		value = wire.NewReader(e.Value)
+	} else if value = e.Large.Reader; value.Remaining() <= int64(b.limit) {
+		return b.add(keyTail, flag, value.Rest())
+	}
+	size := int64(len(flag)) + value.Remaining()
+	if size > math.MaxInt32 {
 		return errValueTooLarge
 	}
-	if err := b.add(keyGroup, stateID, keyTail, flag, nil); err != nil {
+	if err := b.add(keyTail, flag, nil); err != nil {
 		return err
 	}
-	binary.BigEndian.PutUint32(b.data[b.lengthAt:], uint32(len(flag)+len(value)))
+	binary.BigEndian.PutUint32(b.data[b.lengthAt:], uint32(size))
 	b.overflow.borrow(value)
 	return b.Flush()
 }
 
 // AddFramed appends an entry whose key, prefix included, and value are already canonical.
 func (b *Batch) AddFramed(keyGroup, stateID int, key, value []byte) error {
-	b.head, b.state = append(b.head[:0], key...), nil
-	return b.add(keyGroup, stateID, nil, nil, value)
+	b.head, b.state, b.at = append(b.head[:0], key...), nil, place{uint16(keyGroup), uint16(stateID)}
+	return b.add(nil, nil, value)
 }
 
 // AddElement extends the last entry, which is a list.
@@ -151,17 +193,12 @@ func (b *Batch) appendHead(head []byte, keyGroup int, e *Entry) []byte {
 	return append(append(head, e.Key...), e.Namespace...)
 }
 
-func (b *Batch) add(keyGroup, stateID int, keyTail, flag, value []byte) error {
+func (b *Batch) add(keyTail, flag, value []byte) error {
 	keySize, valueSize := len(b.head)+len(keyTail), len(flag)+len(value)
-	size := 8 + keySize + valueSize
-	if len(b.data)+size > cap(b.data) || b.fullWith(size) {
-		if err := b.makeRoom(size); err != nil {
-			return err
-		}
+	entry, err := b.extend(8 + keySize + valueSize)
+	if err != nil {
+		return err
 	}
-	start := len(b.data)
-	b.data = b.data[:start+size]
-	entry := b.data[start:]
 	binary.BigEndian.PutUint32(entry, uint32(keySize))
 	copy(entry[4+copy(entry[4:], b.head):], keyTail)
 	entry = entry[4+keySize:]
@@ -170,14 +207,25 @@ func (b *Batch) add(keyGroup, stateID int, keyTail, flag, value []byte) error {
 		entry[4] = flag[0]
 	}
 	copy(entry[4+len(flag):], value)
-	b.lengthAt = start + 4 + keySize
+	b.lengthAt = len(b.data) - len(entry)
+	return nil
+}
 
-	if n := len(b.segments); n == 0 || b.segments[n-1].group != uint16(keyGroup) || b.segments[n-1].state != uint16(stateID) {
-		b.segments = append(b.segments, segment{group: uint16(keyGroup), state: uint16(stateID), start: uint32(start)})
+// extend returns the room for one more entry.
+func (b *Batch) extend(size int) ([]byte, error) {
+	if len(b.data)+size > cap(b.data) || b.fullWith(size) {
+		if err := b.makeRoom(size); err != nil {
+			return nil, err
+		}
+	}
+	start := len(b.data)
+	b.data = b.data[:start+size]
+	if n := len(b.segments); n == 0 || b.segments[n-1].place != b.at {
+		b.segments = append(b.segments, segment{place: b.at, start: uint32(start)})
 	}
 	last := &b.segments[len(b.segments)-1]
 	last.lastKey, last.end = uint32(start+4), uint32(start+size)
-	return nil
+	return b.data[start:], nil
 }
 
 // fullWith reports whether size more bytes would be too many. Nothing can follow a list that has overflowed.

@@ -46,11 +46,11 @@ func (c *heapCopy) group(keyGroup int, e extent) error {
 	stored.Expect(int32(keyGroup), "key group")
 	h.entry.KeyGroup, h.muted, h.seen = keyGroup, true, make([]bool, len(h.States))
 	for range h.States {
-		copyState := c.plainState
+		next := c.plainState
 		if h.Compressed {
-			copyState = c.compressedState
+			next = c.compressedState
 		}
-		if err := copyState(stored); err != nil {
+		if err := next(stored); err != nil {
 			return err
 		}
 	}
@@ -75,7 +75,7 @@ func (c *heapCopy) plainState(r *wire.Reader) error {
 	case r.Failed():
 		return h.stream.fault(state, h.entry.KeyGroup, r.Err())
 	case kept:
-		return c.copyRest(c.out, id, c.bytes, c.bytes.seek(extent{start, r.Offset()}))
+		return c.copyState(c.out, id, c.bytes, c.bytes.seek(extent{start, r.Offset()}))
 	}
 	return nil
 }
@@ -84,19 +84,19 @@ func (c *heapCopy) compressedState(*wire.Reader) error {
 	r := c.scan.stream.inflate(true)
 	id, kept := c.ids[c.scan.nextState(r)]
 	if !kept {
-		return c.copyRest(io.Discard, id, c.scan.stream, r)
+		return c.copyState(io.Discard, id, c.scan.stream, r)
 	}
 	c.snappy.Reset(c.out)
-	if err := c.copyRest(c.snappy, id, c.scan.stream, r); err != nil {
+	if err := c.copyState(c.snappy, id, c.scan.stream, r); err != nil {
 		return err
 	}
 	return c.snappy.Flush()
 }
 
-func (c *heapCopy) copyRest(to io.Writer, id int, from *stream, r *wire.Reader) error {
+func (c *heapCopy) copyState(to io.Writer, id int, from *stream, r *wire.Reader) error {
 	_, err := to.Write(binary.BigEndian.AppendUint16(nil, uint16(id)))
-	for err == nil && !r.AtEnd() {
-		_, err = to.Write(r.Bytes(len(r.Buffered())))
+	if err == nil {
+		err = copyRest(to, r)
 	}
 	if r.Failed() {
 		return from.fault(nil, c.scan.entry.KeyGroup, r.Err())

@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -11,22 +10,21 @@ import (
 	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
-// List is one subtask's share of an operator state, as it is to be written.
-type List struct {
-	Info *MetaInfo
-	// Elements are as their serializer wrote them. A broadcast state is one element: its count and its pairs.
-	Elements [][]byte
-}
-
 // ErrUnsplit means that the borders between elements are not stored, and that only the job's classes could find them.
 var ErrUnsplit = errors.New("only the job's classes could tell its elements apart")
 
-// ReadElements returns all elements of one state of a managed operator source, in the form that [List] has.
-func ReadElements(ctx context.Context, source Source, state *State) ([][]byte, error) {
+// CopyElements writes the elements of one state of a managed operator source as their serializer wrote them. A broadcast state is
+// one element: its count and its pairs. It returns where in out each starts, and where the last ends.
+func CopyElements(ctx context.Context, source Source, state *State, out Output) (borders []int64, err error) {
+	borders = []int64{out.Size()}
 	if o := source.(*operatorState); state.Kind == KindBroadcast {
-		return o.readWhole(ctx, state)
+		i := slices.IndexFunc(o.lists, func(list storedList) bool { return list.state == state })
+		if i < 0 {
+			return borders, nil
+		}
+		err = o.copyWhole(ctx, o.lists[i], out)
+		return append(borders, out.Size()), err
 	}
-	var elements [][]byte
 	for e, err := range source.Scan(ctx, Request{Want: func(s *State) bool { return s == state }}) {
 		if err != nil {
 			return nil, err
@@ -34,24 +32,22 @@ func ReadElements(ctx context.Context, source Source, state *State) ([][]byte, e
 		if e.Flags&Unsplit != 0 {
 			return nil, ErrUnsplit
 		}
-		elements = append(elements, bytes.Clone(e.Value))
+		if _, err := out.Write(e.Value); err != nil {
+			return nil, err
+		}
+		borders = append(borders, out.Size())
 	}
-	return elements, nil
+	return borders, nil
 }
 
-func (o *operatorState) readWhole(ctx context.Context, state *State) ([][]byte, error) {
-	i := slices.IndexFunc(o.lists, func(list storedList) bool { return list.state == state })
-	if i < 0 {
-		return nil, nil
-	}
+func (o *operatorState) copyWhole(ctx context.Context, list storedList, out Output) error {
 	s := newStream(ctx, o.blob, o.blob.Size, nil)
 	defer s.close()
-	r := s.open(o.lists[i].elements[0], o.Compressed)
-	whole := bytes.Clone(r.Rest())
-	if r.Failed() {
-		return nil, s.fault(state, -1, r.Err())
+	r := s.open(list.elements[0], o.Compressed)
+	if err := copyRest(out, r); !r.Failed() {
+		return err
 	}
-	return [][]byte{whole}, nil
+	return s.fault(list.state, -1, r.Err())
 }
 
 // HeaderVersion returns the version of a managed operator source's header, which its Flink release can read again.
@@ -61,37 +57,35 @@ func HeaderVersion(ctx context.Context, source Source) (int32, error) {
 	return int32(binary.BigEndian.Uint32(version[:])), err
 }
 
-// WriteLists writes a whole operator state stream, and returns what _metadata must say about it.
-// It never compresses, since Flink's releases disagree on how.
-func WriteLists(out Output, version int32, lists []List) ([]metadata.StateOffsets, error) {
+// WriteLists writes a whole operator state stream, and returns what _metadata must say about it. fill writes the elements
+// of the state with an index, and returns where each starts. Nothing is compressed, since Flink's releases disagree on how.
+func WriteLists(out Output, version int32, infos []*MetaInfo, fill func(index int) ([]int64, error)) ([]metadata.StateOffsets, error) {
 	var header wire.Writer
 	if header.I32(version); version == headerVersion {
 		header.Bool(false)
 	}
-	var ordered []List
+	var ordered []*MetaInfo
 	for _, backend := range []Backend{BackendOperator, BackendBroadcast} {
-		var infos []*MetaInfo
-		for _, list := range lists {
-			if list.Info.Backend == backend {
-				infos, ordered = append(infos, list.Info), append(ordered, list)
-			}
-		}
-		if err := writeMetaInfos(&header, infos); err != nil {
+		some := slices.DeleteFunc(slices.Clone(infos), func(info *MetaInfo) bool { return info.Backend != backend })
+		if err := writeMetaInfos(&header, some); err != nil {
 			return nil, err
 		}
+		ordered = append(ordered, some...)
 	}
 	if _, err := out.Write(header.Buf); err != nil {
 		return nil, err
 	}
 	states := make([]metadata.StateOffsets, len(ordered))
-	for i, list := range ordered {
-		states[i] = metadata.StateOffsets{Name: list.Info.Name, Mode: list.Info.mode()}
-		for _, element := range list.Elements {
-			states[i].Offsets = append(states[i].Offsets, out.Size())
-			if _, err := out.Write(element); err != nil {
-				return nil, err
-			}
+	for i, info := range ordered {
+		offsets, err := fill(slices.Index(infos, info))
+		if err == nil && len(offsets) == 0 && info.Backend == BackendBroadcast {
+			offsets = []int64{out.Size()}
+			_, err = out.Write(make([]byte, 4)) // Flink reads a count even if there is nothing.
 		}
+		if err != nil {
+			return nil, err
+		}
+		states[i] = metadata.StateOffsets{Name: info.Name, Mode: info.mode(), Offsets: offsets}
 	}
 	return states, nil
 }

@@ -1,58 +1,57 @@
 package layout
 
 import (
-	"bufio"
 	"io"
 
 	"github.com/stateinspect/stateinspect/internal/spill"
+	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
 // longestHeldList is how much of one list a batch keeps in memory. A canonical list starts with its
 // size, so none of it can be written until its end is known.
 const longestHeldList = 4 << 20
 
-// overflow is the further elements of such a list, on disk, or a large value that is still its reader's.
+// overflow is the further elements of such a list, on disk, or a large value that has yet to be read.
 type overflow struct {
-	file     *spill.File
-	out      *bufio.Writer
-	borrowed []byte
+	elements spill.Buffer
+	borrowed *wire.Reader
 	size     int
 }
 
-func (o *overflow) borrow(value []byte) { o.borrowed, o.size = value, len(value) }
+var delimiter = []byte{listDelimiter}
 
-func (o *overflow) add(element []byte) (err error) {
-	if o.file == nil {
-		if o.file, err = spill.NewFile(); err != nil {
-			return err
-		}
-		o.out = bufio.NewWriterSize(o.file, windowSize)
+func (o *overflow) add(element []byte) error {
+	o.elements.Memory = windowSize
+	o.size += len(delimiter) + len(element)
+	if _, err := o.elements.Write(delimiter); err != nil {
+		return err
 	}
-	o.size += 1 + len(element)
-	_ = o.out.WriteByte(listDelimiter) // The next write repeats a failure.
-	_, err = o.out.Write(element)
-	return spill.Explain(err)
+	_, err := o.elements.Write(element)
+	return err
 }
+
+func (o *overflow) borrow(value *wire.Reader) { o.borrowed, o.size = value, int(value.Remaining()) }
 
 func (o *overflow) drain(sink io.Writer) error {
 	if o.size == 0 {
 		return nil
 	}
 	defer o.discard()
-	if o.file == nil {
-		_, err := sink.Write(o.borrowed)
-		return err
+	if o.borrowed != nil {
+		return copyRest(sink, o.borrowed)
 	}
-	if err := o.out.Flush(); err != nil {
-		return spill.Explain(err)
-	}
-	_, err := io.CopyBuffer(sink, io.NewSectionReader(o.file, 0, int64(o.size)), o.out.AvailableBuffer()[:windowSize])
-	return err
+	return o.elements.CopyTo(sink, 0, o.elements.Size())
 }
 
 func (o *overflow) discard() {
-	if o.file != nil {
-		o.file.Close()
+	o.elements.Close()
+	o.borrowed, o.size = nil, 0
+}
+
+// copyRest returns only the failures of to. Those of r stay in it.
+func copyRest(to io.Writer, r *wire.Reader) (err error) {
+	for err == nil && !r.AtEnd() {
+		_, err = to.Write(r.Bytes(len(r.Buffered())))
 	}
-	*o = overflow{}
+	return err
 }

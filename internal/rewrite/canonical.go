@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -33,7 +32,7 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 func (j *Job) workspace() *workspace {
 	const least, most = 1 << 20, 8 << 20
 	w := workspaces.Get().(*workspace)
-	w.merger.Memory = int(min(max(j.Memory/int64(8*j.workers), least), most))
+	w.merger.Memory = int(min(max(j.workerShare(), least), most))
 	return w
 }
 
@@ -177,133 +176,4 @@ func inOrder(pieces []piece, groups keygroup.Range, size int64) []piece {
 		}
 	}
 	return single
-}
-
-// mover takes the keyed rows of one task through their steps and into a batch.
-type mover struct {
-	op     *operator
-	task   *task
-	schema *schema
-	batch  *layout.Batch
-	router *router // nil if every row stays in its key group
-	rows   *int64
-	lanes  map[*layout.State]*lane
-	edited layout.Entry
-}
-
-func (op *operator) newMover(t *task, s *schema, batch *layout.Batch, line Line) *mover {
-	batch.Indexed = false
-	return &mover{op: op, task: t, schema: s, batch: batch, rows: t.counter(line)}
-}
-
-func (m *mover) inOrder(pieces []piece, sink layout.GroupSink) error {
-	return m.fill(orderedBatch, func() error { return m.batch.Drain(sink) }, func() error { return m.move(pieces) })
-}
-
-func (m *mover) throughSpill(pieces []piece, w *workspace, sink layout.GroupSink) error {
-	space := shuffle.NewTemporary(0)
-	defer space.Close()
-	p := shuffle.Partitioner{Space: space, Name: m.task.name, Subtask: func(int) int { return 0 }}
-	m.batch.Reset(runBatch, m.op.MaxParallelism)
-	m.batch.Flush = func() error { return p.Flush(m.task.ctx, m.batch) }
-	if err := m.move(pieces); err != nil {
-		return err
-	}
-	if len(p.Runs) == 0 {
-		return m.batch.Drain(sink)
-	}
-	if err := m.batch.Flush(); err != nil {
-		return err
-	}
-	return w.merger.Merge(m.task.ctx, shuffle.Sections(p.Runs, 0), sink)
-}
-
-// fill runs produce, and flushes the batch whenever that has filled it, and at the end.
-func (m *mover) fill(limit int, flush, produce func() error) error {
-	m.batch.Reset(limit, m.op.MaxParallelism)
-	m.batch.Flush = flush
-	if err := produce(); err != nil {
-		return err
-	}
-	return flush()
-}
-
-func (m *mover) move(pieces []piece) error {
-	var last *handle
-	for _, p := range pieces {
-		if p.handle != last {
-			last, m.lanes = p.handle, map[*layout.State]*lane{}
-		}
-		if err := m.movePiece(p); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *mover) movePiece(p piece) error {
-	m.batch.Break()
-	m.router.forget()
-	request := layout.Request{Groups: p.groups, Progress: m.task.progress, Want: func(s *layout.State) bool { return m.schema.inputs[s].target != nil }}
-	var state *layout.State
-	var l *lane
-	for e, err := range p.source.Scan(m.task.ctx, request) {
-		if err == nil && e.State != state {
-			state = e.State
-			l, err = m.laneOf(p.handle, e)
-		}
-		if err != nil {
-			return p.cannotRead(m.task.ctx, err)
-		}
-		if err := m.moveEntry(l, e); err != nil {
-			return err
-		}
-	}
-	return m.task.ctx.Err()
-}
-
-func (h *handle) cannotRead(ctx context.Context, err error) error {
-	if _, hidden := errors.AsType[*layout.HiddenError](err); hidden {
-		return fmt.Errorf("this edit rewrites keyed rows, and would lose some: %w", h.Explain(ctx, err))
-	}
-	return h.Explain(ctx, err)
-}
-
-func (m *mover) laneOf(h *handle, e *layout.Entry) (*lane, error) {
-	if m.lanes[e.State] == nil {
-		in := m.schema.inputs[e.State]
-		if in.target == nil { // These are the bytes behind a value that cannot be measured.
-			return nil, &layout.Fault{State: e.State, KeyGroup: e.KeyGroup, Offset: -1, Err: &layout.HiddenError{}}
-		}
-		m.lanes[e.State] = m.op.newLane(m.task, h, e.State, in)
-	}
-	return m.lanes[e.State], nil
-}
-
-func (m *mover) moveEntry(l *lane, stored *layout.Entry) (err error) {
-	group, e := stored.KeyGroup, stored
-	if r := m.router; r != nil {
-		if !r.known || stored.Run != r.run {
-			if err := r.place(stored); err != nil {
-				return err
-			}
-		}
-		group = r.group
-	}
-	if len(l.edits)+len(l.retype) > 0 {
-		m.edited, e = *stored, &m.edited
-		if keep, err := m.op.apply(l.edits, e, stored); !keep {
-			return err
-		}
-		if m.router != nil && !bytes.Equal(e.Key, stored.Key) {
-			if group, err = m.router.ofNew(e.Key); err != nil {
-				return err
-			}
-		}
-		if keep, err := m.op.apply(l.retype, e, stored); !keep {
-			return err
-		}
-	}
-	*m.rows++
-	return m.batch.Add(group, l.id, e)
 }

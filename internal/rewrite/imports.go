@@ -24,9 +24,7 @@ import (
 type imported struct {
 	*Import
 	// The keyed rows, each behind its line number, its state's name and its length.
-	spool  *spill.File
-	buffer *bufio.Writer
-	size   int64
+	spool spill.Buffer
 
 	unkeyed map[int][]importedRow // by subtask
 }
@@ -43,7 +41,7 @@ func (r importedRow) fail(err error) error {
 }
 
 func (op *operator) importsKeyed() bool {
-	return slices.ContainsFunc(op.imports, func(rows *imported) bool { return rows.spool != nil })
+	return slices.ContainsFunc(op.imports, func(rows *imported) bool { return rows.spool.Size() > 0 })
 }
 
 func (op *operator) unkeyedImports(subtask int, state string) (rows []importedRow) {
@@ -63,15 +61,6 @@ func (j *Job) readImports(ctx context.Context) error {
 		j.Ledger.Require(from.Origin, func() error { return fmt.Errorf("%s has no row that the snapshot lacks", from.Name) })
 		if err := j.readImport(ctx, from); err != nil {
 			return err
-		}
-	}
-	for _, op := range j.operators {
-		for _, rows := range op.imports {
-			if rows.spool != nil {
-				if err := rows.buffer.Flush(); err != nil {
-					return spill.Explain(err)
-				}
-			}
 		}
 	}
 	return nil
@@ -130,7 +119,8 @@ func (r *importReader) add(ctx context.Context, row importedRow) error {
 		return op.checkCoordinator(ctx, state, fields.Field("value"))
 	}
 	if last := len(op.imports) - 1; last < 0 || op.imports[last].Import != row.from {
-		op.imports = append(op.imports, &imported{Import: row.from, unkeyed: map[int][]importedRow{}})
+		op.imports = append(op.imports, &imported{Import: row.from, spool: spill.Buffer{Memory: 64 << 10}, unkeyed: map[int][]importedRow{}})
+		r.job.closers = append(r.job.closers, op.imports[last+1].spool.Close)
 	}
 	rows := op.imports[len(op.imports)-1]
 	if row.state = state.Name; state.Kind.Keyed() {
@@ -195,20 +185,13 @@ func (op *operator) importTarget(name string) (*layout.State, error) {
 	return cmp.Or(stored, renamed), nil
 }
 
-func (r *importReader) spool(rows *imported, row importedRow) (err error) {
-	if rows.spool == nil {
-		if rows.spool, err = spill.NewFile(); err != nil {
-			return err
-		}
-		rows.buffer, r.job.closers = bufio.NewWriterSize(rows.spool, 64<<10), append(r.job.closers, rows.spool.Close)
-	}
+func (r *importReader) spool(rows *imported, row importedRow) error {
 	r.record.Reset()
 	r.record.I64(int64(row.line))
 	r.record.Framed([]byte(row.state))
 	r.record.Framed(row.text)
-	rows.size += int64(len(r.record.Buf))
-	_, err = rows.buffer.Write(r.record.Buf)
-	return spill.Explain(err)
+	_, err := rows.spool.Write(r.record.Buf)
+	return err
 }
 
 func sameJSON(typ serde.Type, data []byte, v value.Value) bool {
@@ -263,7 +246,8 @@ func (r *reviser) entryOf(fields value.Value, state *layout.State) (*layout.Entr
 // move sends the keyed rows on their way.
 func (rows *imported) move(m *mover) error {
 	var records wire.Reader
-	records.ResetStream(io.NewSectionReader(rows.spool, 0, rows.size), 0, rows.size, make([]byte, 256<<10))
+	size := rows.spool.Size()
+	records.ResetStream(io.NewSectionReader(&rows.spool, 0, size), 0, size, make([]byte, 256<<10))
 	var tape value.Tape
 	var r reviser
 	lanes, counts := map[string]*lane{}, map[*lane]*int64{}
@@ -289,7 +273,7 @@ func (rows *imported) move(m *mover) error {
 		}
 		*counts[l]++
 	}
-	return cmp.Or(spill.Explain(records.Err()), m.task.ctx.Err())
+	return cmp.Or(records.Err(), m.task.ctx.Err())
 }
 
 func (m *mover) moveImported(r *reviser, l *lane, fields value.Value) error {
@@ -330,30 +314,4 @@ func (m *mover) storedForm(planned []byte, fields value.Value) ([]byte, error) {
 		return nil, value.Within(".key", errAmbiguous)
 	}
 	return forms[0], nil
-}
-
-// addUnkeyed adds imported rows to one subtask's operator state. A row that is already there, as it is
-// when a whole dump comes back, changes nothing.
-func (op *operator) addUnkeyed(t *task, entries []*layout.Entry, state *layout.State, rows []importedRow) ([]*layout.Entry, error) {
-	stored := map[string]*layout.Entry{}
-	for _, e := range entries {
-		stored[identity(e)] = e
-	}
-	delete(stored, "")
-	var r reviser
-	for _, row := range rows {
-		fields, _ := new(value.Tape).ParseJSON(row.text) // It has been parsed before.
-		e, err := r.entryOf(fields, state)
-		if e != nil {
-			if old := stored[identity(e)]; old != nil && (err == nil && bytes.Equal(old.Value, e.Value) || sameValue(old, fields.Field("value"))) {
-				continue
-			}
-		}
-		if err != nil {
-			return nil, row.fail(fmt.Errorf("%s: %w", op.at(state.Name), err))
-		}
-		entries = append(entries, keep(e))
-		*t.counter(Line{row.from.Origin, op.at(state.Name), "imported"})++
-	}
-	return entries, nil
 }

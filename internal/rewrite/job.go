@@ -11,6 +11,7 @@ import (
 	"github.com/stateinspect/stateinspect/internal/metadata"
 	"github.com/stateinspect/stateinspect/internal/scan"
 	"github.com/stateinspect/stateinspect/internal/shuffle"
+	"github.com/stateinspect/stateinspect/internal/spill"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -85,6 +86,11 @@ type Job struct {
 
 // workerMemory covers a full batch, the buffers of a merge, and what the collector has yet to free.
 const workerMemory = 24 << 20
+
+// workerShare is what a worker may give to each of its buffers that can spill.
+func (j *Job) workerShare() int64 { return max(j.Memory/int64(8*j.workers), 64<<10) }
+
+func (j *Job) newSorter() *spill.Sorter { return spill.NewSorter(j.workerShare()) }
 
 func (j *Job) add(phase Phase, bytes int64, run func(*task) error, accept func(*Result)) {
 	j.Phases[phase] = append(j.Phases[phase], &Unit{Name: fmt.Sprintf("%s-%06d", j.Token, j.units), Bytes: bytes, wave: j.wave, run: run, accept: accept})

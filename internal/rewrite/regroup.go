@@ -192,7 +192,7 @@ func (sh *shuffling) planSenders(ctx context.Context, pieces []piece, size int64
 	const smallestBatch, fewRuns = 1 << 20, 128
 	op, total := sh.op, size
 	for _, rows := range op.imports {
-		total += rows.size
+		total += rows.spool.Size()
 	}
 	batchSize := int(min(max(total/fewRuns, smallestBatch), runBatch))
 	plan := func(size int64, produce func(*mover) error) {
@@ -206,8 +206,8 @@ func (sh *shuffling) planSenders(ctx context.Context, pieces []piece, size int64
 		plan(size, func(m *mover) error { return m.move(share) })
 	})
 	for _, rows := range op.imports {
-		if rows.spool != nil {
-			plan(rows.size, rows.move)
+		if size := rows.spool.Size(); size > 0 {
+			plan(size, rows.move)
 		}
 	}
 	return err

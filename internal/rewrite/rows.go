@@ -35,6 +35,9 @@ func (op *operator) newLane(t *task, h *handle, state *layout.State, in input) *
 	return l
 }
 
+// isPlain reports whether the rows keep their bytes.
+func (l *lane) isPlain() bool { return len(l.edits)+len(l.retype) == 0 }
+
 func (f *form) start(t *task) []step {
 	steps := make([]step, len(f.steps))
 	for i, start := range f.steps {

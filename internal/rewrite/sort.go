@@ -31,7 +31,7 @@ type groupSorter struct {
 func (op *operator) newGroupSorter(s *schema, batch *layout.Batch, sink layout.GroupSink) *groupSorter {
 	batch.Reset(orderedBatch, op.MaxParallelism)
 	batch.Flush = func() error { return batch.Drain(sink) }
-	return &groupSorter{op: op, schema: s, sorter: spill.NewSorter(op.job.Memory / int64(8*op.job.workers)), batch: batch}
+	return &groupSorter{op: op, schema: s, sorter: op.job.newSorter(), batch: batch}
 }
 
 func (g *groupSorter) Begin(keyGroup, size int) error {

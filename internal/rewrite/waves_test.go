@@ -14,7 +14,7 @@ import (
 // tinyMemory makes a fixture take as many waves as a large snapshot does.
 const tinyMemory = 1 << 10
 
-func inWaves(t *testing.T, path string, store storage.Store) *savepoint.Savepoint {
+func withTinyMemory(t *testing.T, path string, store storage.Store) *savepoint.Savepoint {
 	t.Helper()
 	sp, err := savepoint.Open(t.Context(), path, &savepoint.Options{Store: store, Memory: tinyMemory})
 	must(t, err)
@@ -42,7 +42,7 @@ func TestWavesGiveTheRowsOfOneShuffle(t *testing.T) {
 				if to.subtasks == 2 {
 					all = append(all, savepoint.Compress())
 				}
-				out := rewrite(t, inWaves(t, c.Snapshot(), unsynced{storage.Local{}}), all...)
+				out := rewrite(t, withTinyMemory(t, c.Snapshot(), unsynced{storage.Local{}}), all...)
 				expectRows(t, rowsOf(t, rewrite(t, open(t, c.Snapshot()), all...)), rowsOf(t, out), flinktest.Rules{})
 				if to.subtasks <= 2 && !hasBands(t, out) {
 					t.Error("the key groups were not written in bands")
@@ -53,7 +53,7 @@ func TestWavesGiveTheRowsOfOneShuffle(t *testing.T) {
 }
 
 func TestAFailedWaveLeavesNothing(t *testing.T) {
-	sp := inWaves(t, flinktest.Load(t, demo).Snapshot(), storage.Local{})
+	sp := withTinyMemory(t, flinktest.Load(t, demo).Snapshot(), storage.Local{})
 	inLastBand := func(row *savepoint.Row) (bool, error) {
 		if row.KeyGroup >= row.Operator.MaxParallelism*15/16 {
 			return false, os.ErrInvalid
