@@ -162,8 +162,9 @@ func (l *maskedList) Decode(r *wire.Reader, t *value.Tape) {
 	n := r.Count(0)
 	mask := r.Bytes((n + 7) / 8)
 	if t == nil { // The mask does not outlive a refill, and skipping needs only its count.
-		for _, nulls := range mask {
-			n -= bits.OnesCount8(nulls)
+		count := n
+		for i, nulls := range mask {
+			n -= bits.OnesCount8(nulls >> max(0, 8*(i+1)-count)) // Flink ignores the bits behind the last element.
 		}
 		mask = nil
 	}
