@@ -55,6 +55,18 @@ func TestBase64OfEveryShortLength(t *testing.T) {
 	}
 }
 
+func TestEveryCharacterAmidLongerOnes(t *testing.T) {
+	for c := range rune(0x200) {
+		for lead := range 17 {
+			before, after := strings.Repeat("ж", 9)+strings.Repeat("x", lead), strings.Repeat("東 ", 9)
+			want := before + string(JSON(nil, []byte(string(c)), nil)) + after
+			if got := JSON(nil, []byte(before+string(c)+after), nil); string(got) != want {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}
+	}
+}
+
 func TestEveryByteAtEveryPlace(t *testing.T) {
 	for _, length := range []int{1, 7, 8, 15, 16, 17, 31, 32, 33, 50} {
 		for at := range length + 1 { // The last lies in the spare capacity.

@@ -88,15 +88,19 @@ func PlainPrefix(text []byte) int {
 	return i
 }
 
+// suspectsInUTF8 is suspects that lets longer characters pass, but for those that start with 0xc2, as the C1 controls do.
+func suspectsInUTF8(word uint64) uint64 {
+	const most = eachByte * 0x7f
+	low := word & most // Adding to seven bits carries into no other byte.
+	plain := (low + eachByte*(0x80-' ')) &^ (low + eachByte) & (low ^ eachByte*'"' + most) & (low ^ eachByte*'\\' + most)
+	return ^(plain&^word | (low^eachByte*(0xc2&0x7f)+most)&word)
+}
+
 // plainUTF8Prefix measures whole characters at the start of valid UTF-8 that need no escape. It may stop early.
 func plainUTF8Prefix(text []byte) int {
 	i := 0
-	for ; i+8 < len(text); i += 8 {
-		word := wordAt(text, i)
-		high := word & topBits
-		ascii := word&^(high>>7*0xff) | high>>1           // '@' stands in for each byte of a longer character.
-		c1 := equal(word, 0xc2) &^ (word ^ eachByte*0xc2) // The C1 controls start with 0xc2.
-		if (suspects(ascii)|c1)&topBits != 0 {
+	for rest := text; len(rest) > 16; rest, i = rest[16:], i+16 {
+		if (suspectsInUTF8(wordAt(rest, 0))|suspectsInUTF8(wordAt(rest, 8)))&topBits != 0 {
 			break
 		}
 	}

@@ -115,33 +115,6 @@ func hasOverlongUnit(data []byte) bool {
 	return found&topBits != 0
 }
 
-func appendUnits(dst []byte, r *wire.Reader, n int) []byte {
-	data, at := r.Buffered(), 0
-	// UTF-8 takes at most half as much again as the stored form.
-	dst = slices.Grow(dst, min(3*n, len(data)+len(data)/2))
-	for ; n > 0 && at+3 <= len(data); n-- {
-		unit := uint16(data[at])
-		if at++; unit < 0x80 {
-			dst = append(dst, byte(unit))
-			continue
-		}
-		unit = unit&0x7f | uint16(data[at])<<7
-		if at++; unit >= 1<<14 {
-			unit = unit&0x3fff | uint16(data[at])<<14
-			at++
-		}
-		if unit >= 0x80 && unit&0xfc00 != 0xdc00 {
-			dst = wire.AppendMultibyte(dst, unit)
-		} else {
-			dst = wire.AppendUnit(dst, unit)
-		}
-	}
-	for r.Skip(at); n > 0 && !r.Failed(); n-- {
-		dst = wire.AppendUnit(dst, uint16(r.Uvarint()))
-	}
-	return dst
-}
-
 func (s *text) Encode(w *wire.Writer, v value.Value) error {
 	if v.Kind() == value.Null && s.countOffset == 1 {
 		w.U8(0)
