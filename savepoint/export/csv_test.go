@@ -53,14 +53,18 @@ func FuzzTextCell(f *testing.F) {
 	for text := range cells {
 		f.Add(text)
 	}
+	f.Add("\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		cell, exact := appendTextCell(nil, []byte(text), nil)
-		record := must[[]string](t)(csv.NewReader(bytes.NewReader(cell)).Read())
+		// encoding/csv drops a CR before a line feed, so a byte that no cell holds stands in for it.
+		record := must[[]string](t)(csv.NewReader(bytes.NewReader(bytes.ReplaceAll(cell, []byte("\r"), []byte{0}))).Read())
+		record[0] = strings.ReplaceAll(record[0], "\x00", "\r")
 		unsafe := func(c rune) bool { return unicode.IsControl(c) && !strings.ContainsRune("\t\r\n", c) }
-		if len(record) != 1 || !utf8.Valid(cell) || bytes.ContainsFunc(cell, unsafe) || strings.IndexAny(record[0], "=+-@\t\r") == 0 {
+		if len(record) != 1 || !utf8.Valid(cell) || bytes.ContainsFunc(cell, unsafe) || cell[0] != '"' && bytes.ContainsAny(cell, "\r;") ||
+			strings.IndexAny(record[0], "=+-@\t\r") == 0 {
 			t.Fatalf("%q became %q", text, cell)
 		}
-		if exact && unguard(record[0]) != strings.ReplaceAll(text, "\r\n", "\n") { // encoding/csv drops that CR.
+		if exact && unguard(record[0]) != text {
 			t.Errorf("%q came back as %q", text, record[0])
 		}
 	})
