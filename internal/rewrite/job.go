@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/stateinspect/stateinspect/internal/metadata"
-	"github.com/stateinspect/stateinspect/internal/scan"
 	"github.com/stateinspect/stateinspect/internal/shuffle"
 	"github.com/stateinspect/stateinspect/internal/spill"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
@@ -122,8 +119,8 @@ func (t *task) progress(bytes int64) {
 	t.job.Done.Add(bytes)
 }
 
-// RunUnit does one unit's work. It is safe for concurrent use.
-func (j *Job) RunUnit(ctx context.Context, u *Unit) (*Result, error) {
+// runUnit does one unit's work. It is safe for concurrent use.
+func (j *Job) runUnit(ctx context.Context, u *Unit) (*Result, error) {
 	t := &task{ctx: ctx, job: j, name: u.Name, unread: u.Bytes}
 	if err := u.run(t); err != nil {
 		return nil, err
@@ -137,8 +134,8 @@ func (j *Job) RunUnit(ctx context.Context, u *Unit) (*Result, error) {
 	return &t.Result, nil
 }
 
-// Accept takes in a unit's result. Those of a phase must come in the order of its units.
-func (j *Job) Accept(u *Unit, r *Result) {
+// accept takes in a unit's result. Those of a phase must come in the order of its units.
+func (j *Job) accept(u *Unit, r *Result) {
 	for _, c := range r.Counts {
 		j.Ledger.Add(c)
 	}
@@ -153,8 +150,8 @@ func (j *Job) Accept(u *Unit, r *Result) {
 	}
 }
 
-// EndPhase makes the checks that need all results of a phase.
-func (j *Job) EndPhase(phase Phase) error {
+// endPhase makes the checks that need all results of a phase.
+func (j *Job) endPhase(phase Phase) error {
 	switch phase {
 	case Partition:
 		for _, op := range j.operators {
@@ -166,125 +163,6 @@ func (j *Job) EndPhase(phase Phase) error {
 		return j.Ledger.unmet()
 	}
 	return nil
-}
-
-// Run does the whole job in this process. If it fails, it removes what it has written.
-func (j *Job) Run(ctx context.Context) (err error) {
-	existed, err := j.checkNew(ctx)
-	if err != nil {
-		return err
-	}
-	batch := storage.NewBatch(j.Store, j.Dir)
-	j.files = batch
-	defer func() {
-		if err != nil {
-			for _, file := range j.keyedFiles {
-				file.abort()
-			}
-			_ = batch.Sync() // It closes the files.
-			j.written.remove(context.WithoutCancel(ctx), j.Store, j.Dir, !existed && !j.DryRun)
-		}
-	}()
-	for _, u := range slices.Concat(j.Phases[:]...) {
-		j.Total.Add(u.Bytes)
-	}
-	for wave := range j.wave + 1 {
-		if err := j.runWave(ctx, wave); err != nil {
-			return err
-		}
-	}
-	j.space.Close()
-	if err := j.Ledger.unmet(); err != nil {
-		return err
-	}
-	if err := j.runUnits(ctx, Copy, j.Phases[Copy]); err != nil {
-		return err
-	}
-	if err := batch.Sync(); err != nil {
-		return err
-	}
-	return j.Commit(ctx)
-}
-
-func (j *Job) runWave(ctx context.Context, wave int) error {
-	unitsOf := func(phase Phase) []*Unit {
-		return slices.DeleteFunc(slices.Clone(j.Phases[phase]), func(u *Unit) bool { return u.wave != wave })
-	}
-	if err := j.runUnits(ctx, Partition, unitsOf(Partition)); err != nil {
-		return err
-	}
-	if err := j.EndPhase(Partition); err != nil {
-		return err
-	}
-	err := j.runUnits(ctx, Assemble, unitsOf(Assemble))
-	for _, op := range j.operators {
-		op.runs = nil
-	}
-	j.space.Reset()
-	return err
-}
-
-func (j *Job) runUnits(ctx context.Context, phase Phase, units []*Unit) error {
-	return scan.Run(ctx, units, j.workersFor(phase), j.RunUnit, func(u *Unit, r *Result) error {
-		j.Accept(u, r)
-		return nil
-	})
-}
-
-func (j *Job) workersFor(phase Phase) int {
-	// Copies wait for the disk or the server, and hold no rows. One from store to store holds a part of its upload.
-	const copyMemory, mostCopies = 16 << 20, 32
-	if phase == Copy {
-		return max(j.workers, int(min(j.Memory/copyMemory, mostCopies)))
-	}
-	return j.workers
-}
-
-// checkNew fails unless the output directory is missing or empty.
-func (j *Job) checkNew(ctx context.Context) (exists bool, err error) {
-	info, err := j.Store.Stat(ctx, j.Dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	taken := !info.IsDir
-	if info.IsDir {
-		for _, err := range j.Store.List(ctx, j.Dir, false) {
-			if err != nil {
-				return true, err
-			}
-			taken = true
-			break
-		}
-	}
-	if taken {
-		return true, fmt.Errorf("%s: %w. The output must be a new or empty directory", storage.Redact(j.Dir), fs.ErrExist)
-	}
-	return true, nil
-}
-
-// Commit writes _metadata, which makes the directory a snapshot. Every unit must have been accepted.
-func (j *Job) Commit(ctx context.Context) error {
-	snapshot := j.Snapshot
-	snapshot.Operators = nil
-	for _, op := range j.operators {
-		snapshot.Operators = append(snapshot.Operators, op.out)
-	}
-	location := storage.Join(j.Dir, metadata.FileName)
-	if _, err := j.Store.Stat(ctx, location); err == nil {
-		return fmt.Errorf("%s: %w. Something else has written a snapshot there meanwhile", storage.Redact(location), fs.ErrExist)
-	}
-	file := j.newOutput(ctx, metadata.FileName)
-	file.store = j.Store
-	defer file.abort()
-	err := snapshot.Write(file, func(s *metadata.Stream) (io.ReadCloser, error) { return j.inline[s].Open(ctx, 0, s.Size) })
-	if err == nil {
-		err = file.commitFile()
-	}
-	j.Files++
-	j.Bytes += file.Size()
-	return err
 }
 
 // Close frees the job's temporary files.

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/stateinspect/stateinspect/internal/metadata"
@@ -16,28 +15,6 @@ const (
 )
 
 var outputBuffers = sync.Pool{New: func() any { return new([outputBuffer]byte) }}
-
-// written lists the files that a job may have made, so that a failed one leaves nothing.
-type written struct {
-	mu    sync.Mutex
-	names []string
-}
-
-func (w *written) add(name string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.names = append(w.names, name)
-}
-
-// remove goes backwards, so that _metadata is the first to go. The failure that led here is the one to report.
-func (w *written) remove(ctx context.Context, store storage.Store, dir string, withDir bool) {
-	for _, name := range slices.Backward(w.names) {
-		_ = store.Remove(ctx, storage.Join(dir, name))
-	}
-	if withDir {
-		_ = store.Remove(ctx, dir)
-	}
-}
 
 // output is a stream of the new snapshot. It becomes a file only once it outgrows its buffer, or is committed.
 type output struct {

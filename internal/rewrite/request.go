@@ -1,7 +1,7 @@
 // Package rewrite writes a new snapshot from the operators of others, with edits.
 //
 // [Plan] turns a [Request] into a [Job]: phases of units that depend only on the request, each writing its own files and
-// returning a small [Result]. The units of a phase can run in any order and anywhere. [Job.Commit] then writes _metadata.
+// returning a small [Result]. The units of a phase can run in any order and anywhere. _metadata comes last.
 //
 // A keyed row passes the user's row edits, then finds its key group, then takes on its state's new type.
 // So whatever the user writes speaks of the source's names and types.

@@ -128,3 +128,51 @@ func TestDamageStopsARewriteUnlessItIsDropped(t *testing.T) {
 	}
 	rewrite(t, sp, savepoint.DropOperator("orders"))
 }
+
+// The first run is held at its first row. To the second it looks as if it had been killed.
+func TestARetryTakesOverFromAnUnfinishedRun(t *testing.T) {
+	dest := filepath.Join(t.TempDir(), "out")
+	sp, err := savepoint.Open(t.Context(), flinktest.Load(t, demo).Snapshot(), nil)
+	must(t, err)
+	var second *savepoint.Rewritten
+	retry := sync.OnceValue(func() (err error) {
+		if err = os.WriteFile(filepath.Join(dest, "abcdefg234-000001"), nil, 0o666); err == nil {
+			second, err = sp.Rewrite(t.Context(), dest)
+		}
+		return err
+	})
+	held := savepoint.DeleteRows(savepoint.Query{Operator: "orders", Filter: func() func(*savepoint.Row) (bool, error) {
+		return func(*savepoint.Row) (bool, error) { return true, retry() }
+	}})
+	if _, err := sp.Rewrite(t.Context(), dest, held); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("the first run ended with %v", err)
+	}
+	must(t, retry())
+	expectRows(t, rowsOf(t, sp), rowsOf(t, open(t, dest)), flinktest.Rules{})
+	if entries, err := os.ReadDir(dest); len(entries) != second.Files {
+		t.Errorf("the second run wrote %d files, and there are %v (%v)", second.Files, entries, err)
+	}
+
+	must(t, os.Remove(filepath.Join(dest, "_metadata")))
+	third, err := sp.Rewrite(t.Context(), dest)
+	must(t, err)
+	if entries, _ := os.ReadDir(dest); len(entries) != 2*second.Files-1 || len(third.Findings) != 1 {
+		t.Errorf("with no partial file to take away, %v are left, and the findings are %v", entries, third.Findings)
+	}
+}
+
+func TestARunThatLosesItsPartialFileCannotCommit(t *testing.T) {
+	dest := filepath.Join(t.TempDir(), "out")
+	sp, err := savepoint.Open(t.Context(), flinktest.Load(t, demo).Snapshot(), nil)
+	must(t, err)
+	takeAway := sync.OnceValue(func() error {
+		partial, _ := filepath.Glob(filepath.Join(dest, ".partial-*"))
+		return os.Remove(strings.Join(partial, ""))
+	})
+	_, err = sp.Rewrite(t.Context(), dest, savepoint.DeleteRows(savepoint.Query{Operator: "orders", Filter: func() func(*savepoint.Row) (bool, error) {
+		return func(*savepoint.Row) (bool, error) { return true, takeAway() }
+	}}))
+	if _, statErr := os.Stat(dest); err == nil || !strings.Contains(err.Error(), "taken over") || statErr == nil {
+		t.Errorf("the run ended with %v, and its directory: %v", err, statErr)
+	}
+}

@@ -184,7 +184,7 @@ type shard struct {
 }
 
 func (p *shard) runUnits(ctx context.Context, phase Phase, units []*Unit) error {
-	return scan.Run(ctx, units, p.job.workersFor(phase), p.job.RunUnit, func(_ *Unit, r *Result) error {
+	return scan.Run(ctx, units, p.job.workersFor(phase), p.job.runUnit, func(_ *Unit, r *Result) error {
 		p.receipt.Results = append(p.receipt.Results, *r)
 		return nil
 	})
@@ -215,9 +215,9 @@ func (s *Sharded) accept(ctx context.Context, step pieces.Step, visit func(index
 			break
 		}
 		for i, u := range s.job.Phases[phase] {
-			s.job.Accept(u, &results[phase][i])
+			s.job.accept(u, &results[phase][i])
 		}
-		err = s.job.EndPhase(phase)
+		err = s.job.endPhase(phase)
 	}
 	return err
 }

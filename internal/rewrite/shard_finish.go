@@ -48,7 +48,9 @@ func (s *Sharded) commit(ctx context.Context) error {
 		return err
 	}
 	s.sign()
-	return s.job.Commit(ctx)
+	file := s.job.newMetadata(ctx)
+	defer file.abort()
+	return s.job.commit(ctx, file)
 }
 
 // sign makes sure that some stream has the run's token in its name, by which a late piece knows the snapshot for its own.

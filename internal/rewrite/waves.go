@@ -1,9 +1,6 @@
 package rewrite
 
-import (
-	"github.com/stateinspect/stateinspect/keygroup"
-	"github.com/stateinspect/stateinspect/savepoint/storage"
-)
+import "github.com/stateinspect/stateinspect/keygroup"
 
 // A job in one process shuffles in waves, each of which is assembled before the next is partitioned. So the same small
 // spill serves again and again, and stays in the page cache. A wave is some small operators, or a band of a large one.
@@ -49,7 +46,7 @@ func (op *operator) bands(bytes int64) []band {
 
 func (j *Job) mostOpenFiles() int {
 	const mostLocal = 128
-	if _, err := storage.LocalPath(j.Dir); err != nil {
+	if !j.writesLocally() {
 		return j.workers // Each upload holds a part in memory.
 	}
 	return mostLocal
