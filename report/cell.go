@@ -46,6 +46,14 @@ func Number[N int | int32 | int64](n N) Cell { return Cell{Unit: UnitNumber, Num
 // Count is a number of things.
 func Count[N int | int64](n N) Cell { return Cell{Unit: UnitCount, Number: float64(n)} }
 
+// Counted is a number of things in a sentence, such as "1 row" or "1,050 rows".
+func Counted[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(n).String() + " " + noun
+}
+
 // Bytes is a size.
 func Bytes(n int64) Cell { return Cell{Unit: UnitBytes, Number: float64(n)} }
 

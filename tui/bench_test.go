@@ -25,9 +25,12 @@ func BenchmarkKeyPress(b *testing.B) {
 		keys      [2]string
 	}{
 		{"operators", "", [2]string{"j", "k"}},
+		{"largest keys", "", [2]string{"t", "esc"}},
+		{"stats", "", [2]string{"S", "esc"}},
 		{"rows", "enter enter", [2]string{"pgdown", "pgup"}},
 		{"value", "enter enter enter", [2]string{"E", "e"}},
 		{"rescale", "r", [2]string{"+", "-"}},
+		{"next operator", "r", [2]string{"tab", "tab"}},
 	} {
 		b.Run(c.view, func(b *testing.B) {
 			u := browse(b, Options{Path: flinktest.BenchmarkSnapshot(b)}).resize(200, 60).press(c.way)
@@ -38,5 +41,26 @@ func BenchmarkKeyPress(b *testing.B) {
 				b.StartTimer()
 			}
 		})
+	}
+}
+
+// BenchmarkNextPage reads the pages of the largest state, starting far inside its first key group if that is large.
+func BenchmarkNextPage(b *testing.B) {
+	u := browse(b, Options{Path: flinktest.BenchmarkSnapshot(b)}).press("enter enter")
+	source := u.b.top().(*rowsView).window.source
+	read := func(r request) []entry {
+		found, err := source.read(b.Context(), r, func(page) {})
+		must(b, err)
+		return found.entries
+	}
+	start := read(request{anchor: rank{position: position{unit: 1}}, backward: true, count: 1})[0].rank
+	start.ordinal /= 2
+	r := request{anchor: start, count: pageRows}
+	for b.Loop() {
+		if entries := read(r); len(entries) < pageRows {
+			r.anchor = start
+		} else {
+			r.anchor = entries[pageRows-1].rank
+		}
 	}
 }

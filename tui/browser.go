@@ -24,6 +24,9 @@ type view interface {
 	activity() string
 }
 
+// sampler is a view that picks up its scan's results some ten times a second.
+type sampler interface{ sample() }
+
 // browser is the Bubble Tea model. Only the program's own goroutine touches it and its views.
 type browser struct {
 	ctx     context.Context
@@ -38,6 +41,7 @@ type browser struct {
 	status        status
 	saving        task
 	width, height int
+	light         bool // the terminal has said that its background is
 
 	commands []tea.Cmd // for Bubble Tea to run after this update
 	ticking  bool
@@ -107,17 +111,22 @@ func (b *browser) copy(text, confirmation string) {
 }
 
 // Init implements [tea.Model].
-func (b *browser) Init() tea.Cmd { return nil }
+func (b *browser) Init() tea.Cmd { return tea.RequestBackgroundColor }
 
 // Update implements [tea.Model].
 func (b *browser) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		b.width, b.height = msg.Width, msg.Height
+	case tea.BackgroundColorMsg:
+		b.light = !msg.IsDark()
 	case posted:
 		msg()
 	case tickMsg:
 		b.ticking = false
+		if v, ok := b.top().(sampler); ok {
+			v.sample()
+		}
 	case tea.KeyPressMsg:
 		b.press(msg)
 	default:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/report"
@@ -25,6 +26,8 @@ type census struct {
 	wanted  []*savepoint.Operator
 	changed func()
 	scan    task
+	// news is true if there are figures that the view has not been told of. It hears of them at the pace of the screen, not of the scan.
+	news atomic.Bool
 }
 
 // tally is what is known of one operator.
@@ -35,12 +38,14 @@ type tally struct {
 	left           [][]*savepoint.Handle
 	settled, stats *inspect.Stats
 	damage         []error
+	// latest is what the running batch has for stats. Each run has its own, so a stopped one can no longer reach it.
+	latest *atomic.Pointer[inspect.Stats]
 }
 
 func newCensus(b *browser, sp *savepoint.Savepoint) *census {
 	c := &census{b: b, sp: sp, tallies: map[*savepoint.Operator]*tally{}}
 	for _, op := range sp.Operators {
-		t := &tally{settled: c.sum(), stats: c.sum()}
+		t := &tally{settled: c.sum(largestKeys), stats: c.sum(largestKeys), latest: new(atomic.Pointer[inspect.Stats])}
 		room := int64(0)
 		for _, h := range op.Handles {
 			if room <= 0 {
@@ -54,11 +59,13 @@ func newCensus(b *browser, sp *savepoint.Savepoint) *census {
 }
 
 // sum adds up figures, and shares no memory with them.
-func (c *census) sum(parts ...*inspect.Stats) *inspect.Stats {
-	sum := &inspect.Stats{AsOf: c.b.options.Now.UnixMilli(), Top: largestKeys, States: []*inspect.StateStats{}, Findings: []report.Finding{}}
+func (c *census) sum(top int, parts ...*inspect.Stats) *inspect.Stats {
+	var all inspect.Stats
 	for _, part := range parts {
-		sum.Merge(part)
+		all.States, all.Findings = append(all.States, part.States...), append(all.Findings, part.Findings...)
 	}
+	sum := &inspect.Stats{AsOf: c.b.options.Now.UnixMilli(), Top: top, States: []*inspect.StateStats{}, Findings: []report.Finding{}}
+	sum.Merge(&all)
 	return sum
 }
 
@@ -71,15 +78,32 @@ func (c *census) want(operators []*savepoint.Operator, changed func()) {
 		}
 		return cmp.Compare(b.Bytes, a.Bytes)
 	}), changed
+	c.tell()
 	c.advance()
 }
 
-func (c *census) advance() {
+// tell passes the figures so far on to the view.
+func (c *census) tell() {
+	c.news.Store(false)
+	for _, op := range c.wanted {
+		c.tallies[op].catchUp()
+	}
 	c.changed()
+}
+
+func (t *tally) catchUp() {
+	if latest := t.latest.Swap(nil); latest != nil && latest.Rows >= t.stats.Rows { // A batch that starts again must first get as far.
+		t.stats = latest
+	}
+}
+
+func (c *census) advance() {
 	if slices.ContainsFunc(c.wanted, func(op *savepoint.Operator) bool { return !c.tallies[op].listed }) {
 		c.list(c.wanted)
 	} else if at := slices.IndexFunc(c.wanted, func(op *savepoint.Operator) bool { return len(c.tallies[op].left) > 0 }); at >= 0 {
 		c.count(c.wanted[at])
+	} else if c.news.Load() {
+		c.tell()
 	}
 }
 
@@ -97,28 +121,27 @@ func (c *census) list(operators []*savepoint.Operator) {
 		for op, found := range states {
 			c.tallies[op].listed, c.tallies[op].states = true, found
 		}
+		c.tell()
 		c.advance()
 	})
 }
 
 func (c *census) count(op *savepoint.Operator) {
 	t := c.tallies[op]
-	batch, settled, batchDone := t.left[0], t.settled, follow(c.sp)
-	c.scan.start(c.b, func(ctx context.Context, post func(posted)) posted {
+	t.latest = new(atomic.Pointer[inspect.Stats])
+	batch, settled, latest, batchDone := t.left[0], t.settled, t.latest, follow(c.sp)
+	c.scan.start(c.b, func(ctx context.Context, _ func(posted)) posted {
 		q := savepoint.Query{Operator: op.ID.String(), Handles: func(h *savepoint.Handle) bool { return slices.Contains(batch, h) }}
 		stats, err := inspect.CollectStats(ctx, c.sp, q, inspect.StatsOptions{Top: largestKeys, AsOf: c.b.options.Now, Partial: func(partial *inspect.Stats) {
-			sum := c.sum(settled, partial)
-			post(func() {
-				if sum.Rows >= t.stats.Rows { // A batch that starts again must first catch up.
-					t.stats = sum
-					c.changed()
-				}
-			})
+			latest.Store(c.sum(largestKeys, settled, partial))
+			c.news.Store(true)
 		}})
 		return func() {
+			t.catchUp()
+			c.news.Store(true)
 			switch t.left = t.left[1:]; {
 			case err == nil:
-				t.settled = c.sum(settled, stats)
+				t.settled = c.sum(largestKeys, settled, stats)
 				t.stats = t.settled
 			case len(batch) > 1: // Only the damaged handles are given up.
 				t.left, t.stats = append(slices.Collect(slices.Chunk(batch, 1)), t.left...), settled
@@ -128,11 +151,16 @@ func (c *census) count(op *savepoint.Operator) {
 			c.advance()
 		}
 	})
-	var total, left int64
-	for _, op := range c.wanted {
-		total, left = total+op.Bytes, left+bytesOf(slices.Concat(c.tallies[op].left...))
+	c.scan.progress = func() float64 {
+		var total, left int64
+		for _, op := range c.wanted {
+			total += op.Bytes
+			for _, waiting := range c.tallies[op].left {
+				left += bytesOf(waiting)
+			}
+		}
+		return share(total-left, total) + batchDone()*share(bytesOf(batch), total)
 	}
-	c.scan.progress = func() float64 { return share(total-left, total) + batchDone()*share(bytesOf(batch), total) }
 }
 
 func bytesOf(handles []*savepoint.Handle) (total int64) {
@@ -186,14 +214,18 @@ func (c counting) show()            { c.s.census.want(c.operators, c.refresh) }
 func (c counting) hide()            { c.s.census.scan.stop() }
 func (c counting) activity() string { return c.s.census.scan.activity("counting") }
 
-// stats adds up the figures so far, with the top largest keys.
-func (c counting) stats(top int) *inspect.Stats {
-	sum := c.s.census.sum()
-	sum.Top = top
-	for _, op := range c.operators {
-		sum.Merge(c.s.census.tallies[op].stats)
+func (c counting) sample() {
+	if c.s.census.news.Load() {
+		c.s.census.tell()
 	}
-	return sum
+}
+
+// figures are those of each operator so far. Nothing changes them, so any goroutine may read them.
+func (c counting) figures() (parts []*inspect.Stats) {
+	for _, op := range c.operators {
+		parts = append(parts, c.s.census.tallies[op].stats)
+	}
+	return parts
 }
 
 // incomplete says why the figures are not those that stats would print, or is nil.
@@ -209,5 +241,8 @@ func (c counting) incomplete() error {
 }
 
 func (c counting) wholeStats(top int) func() (reader, error) {
-	return ready(func() (result, error) { return c.stats(top), c.incomplete() })
+	return func() (reader, error) {
+		parts := c.figures()
+		return func(context.Context) (result, error) { return c.s.census.sum(top, parts...), nil }, c.incomplete()
+	}
 }

@@ -69,7 +69,7 @@ func (v *diffView) summary(width int) []string {
 	}
 	lines = append(lines, plain.wrap(strings.Join(v.report.Notes, " "), width)...)
 	if operators := tableOf(v.report, "operators").Rows; len(operators) > 0 {
-		lines = append(lines, faint.paint(counted(len(operators), "operator")+" changed; i shows how."))
+		lines = append(lines, faint.paint(report.Counted(len(operators), "operator")+" changed; i shows how."))
 	}
 	return append(append(lines, findingLines(v.report.Findings, width)...), "")
 }

@@ -161,7 +161,7 @@ func keepDiff(row *inspect.RowDiff) rowDiff {
 		kept.details = append(kept.details, shorten([]byte(field.Path))+": "+change(field.Old, field.New))
 	}
 	if more := len(row.Fields) - mostFields; more > 0 {
-		kept.details = append(kept.details, "and "+counted(more, "more field"))
+		kept.details = append(kept.details, "and "+report.Counted(more, "more field"))
 	}
 	return kept
 }
@@ -170,7 +170,7 @@ func (v *rowDiffsView) summary(width int) []string {
 	if v.err != nil {
 		return errorLines(v.err, width)
 	}
-	text := counted(v.total(), "differing row")
+	text := report.Counted(v.total(), "differing row")
 	if before := len(v.ends) * diffPageRows; v.total() > diffPageRows {
 		text += fmt.Sprintf("; here from %s on, and n and N turn the page", report.Count(before+1))
 	}
@@ -205,5 +205,5 @@ func (v *rowDiffsView) write(ctx context.Context, file string, w io.Writer) (str
 		_, err := out.Write(append(row.AppendJSON(out.AvailableBuffer()), '\n'))
 		return err
 	})
-	return fmt.Sprintf("Wrote %s to %s.", counted(rows, "row"), file), cmp.Or(err, out.Flush())
+	return fmt.Sprintf("Wrote %s to %s.", report.Counted(rows, "row"), file), cmp.Or(err, out.Flush())
 }

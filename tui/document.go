@@ -3,6 +3,8 @@ package tui
 import (
 	"fmt"
 	"slices"
+
+	"github.com/stateinspect/stateinspect/report"
 )
 
 // document is text to scroll through. Views embed it.
@@ -32,7 +34,7 @@ func (d *document) draw(width, height int) []string {
 	d.scroll.page = height - 1
 	d.scroll.at = clamp(d.scroll.at, len(d.lines)-d.scroll.page+1)
 	end := d.scroll.at + d.scroll.page
-	return append(slices.Clone(d.lines[d.scroll.at:end]), faint.paint(fmt.Sprintf(" %s below", counted(len(d.lines)-end, "line"))))
+	return append(slices.Clone(d.lines[d.scroll.at:end]), faint.paint(fmt.Sprintf(" %s below", report.Counted(len(d.lines)-end, "line"))))
 }
 
 // still is the part of a view that reads nothing.

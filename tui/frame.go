@@ -23,7 +23,9 @@ func (b *browser) View() tea.View {
 	for i, line := range lines {
 		lines[i] = clip(line, b.width)
 	}
-	v.Content = strings.Join(lines, "\n")
+	if v.Content = strings.Join(lines, "\n"); b.light {
+		v.Content = onLight.Replace(v.Content)
+	}
 	return v
 }
 

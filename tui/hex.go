@@ -19,7 +19,7 @@ func hexDump(name string, data []byte, perLine int) (dump content, width int) {
 	digits := max(len(fmt.Sprintf("%x", len(data))), 4)
 	return content{1 + (len(data)+perLine-1)/perLine, func(i int) string {
 		if i == 0 {
-			return faint.paint(report.Escape(name) + ", " + counted(len(data), "byte"))
+			return faint.paint(report.Escape(name) + ", " + report.Counted(len(data), "byte"))
 		}
 		offset := (i - 1) * perLine
 		line := data[offset:min(offset+perLine, len(data))]

@@ -1,10 +1,11 @@
 package tui
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 	"strconv"
 
+	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/report"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
@@ -44,25 +45,32 @@ func (v *keysView) caveat(width int) []string {
 }
 
 func (v *keysView) update() {
-	const sizeColumn = 4
-	var items []item[selection]
+	type candidate struct {
+		op    *savepoint.Operator
+		state *inspect.StateStats
+		*inspect.KeyStats
+	}
+	var largest []candidate
 	for _, op := range v.operators {
 		for _, state := range v.s.census.tallies[op].stats.States {
 			if v.within.op != nil && state.State != v.within.state {
 				continue
 			}
-			for _, key := range state.LargestKeys {
-				items = append(items, item[selection]{gridRow{cells: []report.Cell{
-					report.Text(state.Name()), report.Text(shorten(key.Key)), report.Number(key.KeyGroup), report.Count(key.Rows), report.Bytes(key.Bytes),
-				}}, state.Name() + string(key.Key), selection{op: op, state: state.State, key: string(key.Key)}})
+			for i, key := range state.LargestKeys {
+				at := sort.Search(len(largest), func(i int) bool { return largest[i].Bytes < key.Bytes })
+				if at == largestKeys { // The state's other keys are smaller still.
+					break
+				}
+				largest = slices.Insert(largest[:min(len(largest), largestKeys-1)], at, candidate{op, state, &state.LargestKeys[i]})
 			}
 		}
 	}
-	size := func(row item[selection]) int64 { return int64(row.cells[sizeColumn].Number) }
-	slices.SortStableFunc(items, func(a, b item[selection]) int { return cmp.Compare(size(b), size(a)) })
-	items = items[:min(len(items), largestKeys)]
-	for i := range items {
-		items[i].cells = append(items[i].cells, report.Bar(size(items[i]), size(items[0])))
+	var items []item[selection]
+	for _, key := range largest {
+		items = append(items, item[selection]{gridRow{cells: []report.Cell{
+			report.Text(key.state.Name()), report.Text(shorten(key.Key)), report.Number(key.KeyGroup), report.Count(key.Rows),
+			report.Bytes(key.Bytes), report.Bar(key.Bytes, largest[0].Bytes),
+		}}, key.state.Name() + string(key.Key), selection{op: key.op, state: key.state.State, key: string(key.Key)}})
 	}
 	if v.empty = "None yet."; v.exact() {
 		v.empty = "There are no keys."

@@ -103,7 +103,7 @@ func (v *matchView) verdict(width int) []string {
 		tone = bad
 	}
 	if len(v.choices) > 0 {
-		when = " after migrating with " + counted(len(v.choices), "edit")
+		when = " after migrating with " + report.Counted(len(v.choices), "edit")
 	}
 	return append(tone.wrap(fmt.Sprintf("Verdict%s: %s (%s)", when, strings.ToUpper(string(verdict)), verdict.Meaning()), width), "")
 }
@@ -126,7 +126,7 @@ func (v *matchView) describe(row counterparts, width int) []string {
 	}
 	lines := paragraphs(findingLines(here, width), append(plain.wrap(about, width), faint.paint("ID "+id.String())))
 	if elsewhere > 0 {
-		lines = append(lines, warn.wrap(counted(elsewhere, "finding")+" about other operators; i shows all.", width)...)
+		lines = append(lines, warn.wrap(report.Counted(elsewhere, "finding")+" about other operators; i shows all.", width)...)
 	}
 	return lines
 }

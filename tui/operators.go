@@ -58,7 +58,7 @@ func (v *operatorsView) update() {
 
 func (v *operatorsView) summary(int) []string {
 	sp := v.s.sp
-	return []string{fmt.Sprintf("%s %d: %s in %s", cmp.Or(sp.Type, "snapshot"), sp.CheckpointID, report.Bytes(sp.Bytes()), counted(len(sp.Operators), "operator")), ""}
+	return []string{fmt.Sprintf("%s %d: %s in %s", cmp.Or(sp.Type, "snapshot"), sp.CheckpointID, report.Bytes(sp.Bytes()), report.Counted(len(sp.Operators), "operator")), ""}
 }
 
 func (v *operatorsView) describe(op *savepoint.Operator, width int) []string {

@@ -3,6 +3,8 @@ package tui
 import (
 	"fmt"
 	"slices"
+
+	"github.com/stateinspect/stateinspect/report"
 )
 
 // pane holds the details of the selection: beside the list if the screen is wide, else below it.
@@ -63,7 +65,7 @@ func (p *pane) draw(c content, height int) []string {
 		lines = append(lines, c.line(i))
 	}
 	if p.hidden = c.count - p.top - len(lines); len(lines) < c.count {
-		lines = append(lines, faint.paint(fmt.Sprintf("%s below; J and K scroll", counted(p.hidden, "line"))))
+		lines = append(lines, faint.paint(fmt.Sprintf("%s below; J and K scroll", report.Counted(p.hidden, "line"))))
 	}
 	return lines
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stateinspect/stateinspect/internal/metadata"
-	"github.com/stateinspect/stateinspect/internal/scan"
 	"github.com/stateinspect/stateinspect/report"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
@@ -31,20 +29,6 @@ type picker struct {
 	failure       error
 	marked        *candidate // to compare with the one that is opened next
 	scan, opening task
-}
-
-func isSnapshot(ctx context.Context, store storage.Store, dir string) bool {
-	_, err := store.Stat(ctx, storage.Join(dir, metadata.FileName))
-	return err == nil
-}
-
-// holdsSnapshots reports whether a location is a directory, but not itself a snapshot.
-func holdsSnapshots(ctx context.Context, store storage.Store, location string) bool {
-	if location == "" || isSnapshot(ctx, store, location) {
-		return false
-	}
-	info, err := store.Stat(ctx, location)
-	return err == nil && info.IsDir
 }
 
 func newPicker(b *browser) *picker {
@@ -112,41 +96,6 @@ func (p *picker) search() {
 	})
 }
 
-// searchDepth reaches a checkpoint from a root that has a directory for each application.
-const searchDepth = 4
-
-// findSnapshots searches level by level. It goes on past a directory that cannot be listed, and returns the first such failure.
-func findSnapshots(ctx context.Context, store storage.Store, root string, found func(*candidate)) (failure error) {
-	const listers = 16
-	level := []string{root}
-	for depth := 0; depth <= searchDepth && len(level) > 0; depth++ {
-		below, failures := make([][]string, len(level)), make([]error, len(level))
-		err := scan.Each(ctx, level, listers, func(ctx context.Context, i int, dir string) error {
-			if file, err := store.Stat(ctx, storage.Join(dir, metadata.FileName)); err == nil {
-				found(&candidate{dir: dir, metadata: file})
-			} else if depth < searchDepth {
-				below[i], failures[i] = subdirectories(ctx, store, dir)
-			}
-			return nil
-		})
-		level, failure = slices.Concat(below...), cmp.Or(failure, err, cmp.Or(failures...))
-	}
-	return failure
-}
-
-// subdirectories leaves out those in which Flink keeps only data files, which can be very many.
-func subdirectories(ctx context.Context, store storage.Store, dir string) (dirs []string, err error) {
-	for entry, err := range store.List(ctx, dir, false) {
-		if err != nil {
-			return dirs, err
-		}
-		if entry.IsDir && !slices.Contains([]string{"shared", "taskowned", "dstl"}, storage.Base(entry.Location)) {
-			dirs = append(dirs, entry.Location)
-		}
-	}
-	return dirs, nil
-}
-
 func (p *picker) name(c *candidate) string {
 	return storage.Redact(strings.TrimPrefix(strings.TrimPrefix(c.dir, storage.Join(p.b.options.Path)+"/"), "/"))
 }
@@ -173,7 +122,7 @@ func (p *picker) update() {
 }
 
 func (p *picker) summary(width int) []string {
-	lines := []string{counted(len(p.found), "snapshot")}
+	lines := []string{report.Counted(len(p.found), "snapshot")}
 	if p.marked != nil {
 		lines[0] += warn.paint("; open another to compare it with the marked one")
 	}

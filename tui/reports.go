@@ -73,7 +73,7 @@ func newStatsView(s *snapshot, op *savepoint.Operator) *statsView {
 		if err := v.incomplete(); err != nil {
 			caveat = warn.wrap("Partial: "+err.Error(), width)
 		}
-		return paragraphs(caveat, reportLines(v.stats(defaultTop).Report(), width))
+		return paragraphs(caveat, reportLines(s.census.sum(defaultTop, v.figures()...).Report(), width))
 	}
 	return v
 }

@@ -192,14 +192,18 @@ func (v *rescaleView) turn(step int) {
 	if v.answer.plan == nil {
 		return
 	}
-	operators := slices.DeleteFunc(slices.Clone(v.answer.plan.Operators), func(op redistribute.OperatorRescale) bool {
-		stored, err := v.s.sp.Operator(op.ID.String())
-		return err != nil || !stored.HasState()
-	})
+	stored := map[savepoint.OperatorID]*savepoint.Operator{}
+	for _, op := range v.s.sp.Operators {
+		stored[op.ID] = op
+	}
+	var operators []*savepoint.Operator
+	for _, planned := range v.answer.plan.Operators {
+		if op := stored[planned.ID]; op.HasState() {
+			operators = append(operators, op)
+		}
+	}
 	if len(operators) > 0 {
-		at := slices.IndexFunc(operators, func(op redistribute.OperatorRescale) bool { return op.ID == v.op.ID })
-		next, _ := v.s.sp.Operator(operators[(at+step+2*len(operators))%len(operators)].ID.String())
-		v.aim(next)
+		v.aim(operators[(slices.Index(operators, v.op)+step+2*len(operators))%len(operators)])
 		v.follow()
 	}
 }

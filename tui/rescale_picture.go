@@ -57,10 +57,10 @@ func (v *rescaleView) judgement(op redistribute.OperatorRescale) string {
 	}
 	parts := []string{good.paint("nothing blocks this scale")}
 	if n := severities[report.Error]; n > 0 {
-		parts[0] = bad.paint(counted(n, "blocker"))
+		parts[0] = bad.paint(report.Counted(n, "blocker"))
 	}
 	if n := severities[report.Warning]; n > 0 {
-		parts = append(parts, warn.paint(counted(n, "warning")))
+		parts = append(parts, warn.paint(report.Counted(n, "warning")))
 	}
 	if len(v.s.census.tallies[v.op].damage) > 0 {
 		parts = append(parts, bad.paint("its files are damaged"))

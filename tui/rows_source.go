@@ -8,22 +8,24 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/stateinspect/stateinspect/internal/scan"
 	"github.com/stateinspect/stateinspect/keygroup"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
-// rowSource reads any page of a query's rows, in either direction, and holds nothing between pages.
+// rowSource reads any page of a query's rows, in either direction, and holds no rows between pages.
 //
 // Stored rows can be read only forwards, from the start of a key group. So the query is cut into
 // small units, and a page is found by reading its unit again and counting rows, which decodes none.
+// Only the next page forwards is cheaper: it goes on from a bookmark.
 type rowSource struct {
 	sp     *savepoint.Savepoint
 	query  savepoint.Query
 	units  []savepoint.Split
 	filter func() func(*savepoint.Row) (bool, error) // nil keeps every row
+	// bookmark is the scan that gave the last page forwards.
+	bookmark atomic.Pointer[bookmark]
 }
 
 // newRowSource cuts units of about unitBytes, unless one key group is larger.
@@ -139,28 +141,6 @@ func (s *rowSource) each(ctx context.Context, unit int, candidate func(rank) (wa
 			return
 		}
 	}
-}
-
-// firstOf returns the first count rows of a unit that come after a position. In a long search it shows early what it has.
-func (s *rowSource) firstOf(ctx context.Context, unit int, after position, count int, early func([]entry)) (found []entry) {
-	const patience, rowsPerLook = 50 * time.Millisecond, 256
-	shown, shownAt := 0, time.Now()
-	show := func() {
-		if len(found) > shown && time.Since(shownAt) > patience {
-			shown, shownAt = len(found), time.Now()
-			early(found)
-		}
-	}
-	s.each(ctx, unit, func(r rank) (bool, bool) {
-		if r.ordinal%rowsPerLook == 0 || r.size > largestPreviewed {
-			show()
-		}
-		return r.compare(after) > 0, true
-	}, func(at position, row *savepoint.Row, err error) bool {
-		found = append(found, newEntry(at, row, err))
-		return len(found) < count
-	})
-	return found
 }
 
 // lastOf returns the last count rows of a unit that come before a position.

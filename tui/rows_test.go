@@ -2,15 +2,20 @@ package tui
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/filter"
+	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
 func jsonOf(t *testing.T, row *savepoint.Row, err error) string {
@@ -128,6 +133,46 @@ func TestScrollingThroughOneHugeKeyGroup(t *testing.T) {
 	u.sees("row 100 of")
 }
 
+// watchedStore counts the reads that start, and those that are still open.
+type watchedStore struct {
+	storage.Store
+	started atomic.Int64
+	open    sync.WaitGroup
+}
+
+type watchedRead struct {
+	io.ReadCloser
+	done func()
+}
+
+func (s *watchedStore) Read(ctx context.Context, location string, offset, length int64) (io.ReadCloser, error) {
+	r, err := s.Store.Read(ctx, location, offset, length)
+	if err != nil {
+		return nil, err
+	}
+	s.started.Add(1)
+	s.open.Add(1)
+	return watchedRead{r, sync.OnceFunc(s.open.Done)}, nil
+}
+
+func (r watchedRead) Close() error {
+	defer r.done()
+	return r.ReadCloser.Close()
+}
+
+func TestTheNextPageGoesOnFromTheLast(t *testing.T) {
+	writeHotShop(t)
+	store := &watchedStore{Store: storage.Local{}}
+	u := browse(t, Options{Path: "hot", Store: store}).resize(80, 106).press("t enter")
+	before := store.started.Load()
+	u.press(strings.Repeat("pgdown ", 30)).sees("row 3,001 of")
+	if again := store.started.Load() - before; before == 0 || again > 0 {
+		t.Errorf("after %d reads, scrolling started %d more", before, again)
+	}
+	u.press("esc")
+	store.open.Wait() // Leaving the view closes the file.
+}
+
 func TestLeavingAViewStopsItsScan(t *testing.T) {
 	u := browse(t, inShop(t)).press("enter")
 	u.hurry("enter")
@@ -136,6 +181,21 @@ func TestLeavingAViewStopsItsScan(t *testing.T) {
 	if u.settle(); w.source != nil || len(w.entries) > 0 {
 		t.Error("a closed view took the results of its scan")
 	}
+}
+
+func TestCountsFillInWhileTheScanRuns(t *testing.T) {
+	u := launch(t, inShop(t))
+	for orders := u.b.top().(*operatorsView).operators[0]; u.b.snapshot.census.tallies[orders].latest.Load() == nil; {
+		select {
+		case msg := <-u.messages:
+			if u.b.snapshot.census.tallies[orders].latest.Load() == nil {
+				u.b.Update(msg)
+			}
+		case <-time.After(time.Millisecond):
+		}
+	}
+	u.b.Update(tickMsg{})
+	u.sees("≥")
 }
 
 func TestHugeValuesUnfoldInRanges(t *testing.T) {

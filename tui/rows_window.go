@@ -11,6 +11,8 @@ const (
 	pageRows = 400
 	// windowRows bounds what is held, however far one scrolls.
 	windowRows = 5 * pageRows
+	// backwardRows is a page backwards, which costs as much however long it is.
+	backwardRows = 3 * pageRows
 	// unitBytes is about how much is read again to find a page.
 	unitBytes = 4 << 20
 )
@@ -54,6 +56,13 @@ func (w *window) pause() {
 	w.scan.stop()
 }
 
+// close pauses, and lets go of the files.
+func (w *window) close() {
+	if w.pause(); w.source != nil {
+		w.source.release()
+	}
+}
+
 // readAhead starts to read if the cursor has come near an edge that is not the last.
 func (w *window) readAhead() {
 	above, below := w.cursor.at, len(w.entries)-w.cursor.at
@@ -83,7 +92,7 @@ func (w *window) next(backward bool) request {
 	case len(w.entries) == 0:
 		r.anchor = beforeAll
 	case backward:
-		r.anchor = w.entries[0].rank
+		r.anchor, r.count = w.entries[0].rank, backwardRows
 	default:
 		r.anchor = w.entries[len(w.entries)-1].rank
 	}

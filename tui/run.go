@@ -63,7 +63,9 @@ func Run(ctx context.Context, terminal io.Writer, options Options) error {
 	if err == nil {
 		_, err = program.Run()
 	}
-	cancel()
+	if cancel(); len(b.stack) > 0 {
+		b.top().hide()
+	}
 	b.workers.Wait() // An export that was under way removes its partial file.
 	return errors.Join(err, b.failure)
 }

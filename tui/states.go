@@ -71,7 +71,7 @@ func (v *statesView) describe(state *savepoint.State, width int) []string {
 		if v.tally.exact() {
 			soFar = ""
 		}
-		lines = append(lines, plain.wrap(fmt.Sprintf("largest key%s: %s, %s in %s", soFar, shorten(key.Key), report.Bytes(key.Bytes), counted(key.Rows, "row")), width)...)
+		lines = append(lines, plain.wrap(fmt.Sprintf("largest key%s: %s, %s in %s", soFar, shorten(key.Key), report.Bytes(key.Bytes), report.Counted(key.Rows, "row")), width)...)
 	}
 	if spread := stats.Spread; spread != nil && spread.Used > 0 && v.tally.exact() {
 		lines = append(lines, fmt.Sprintf("key groups: %s skew %s", accent.paint(report.Strip(spread.Bands).String()), report.Ratio(spread.Skew)))

@@ -25,27 +25,27 @@ func (t *task) start(b *browser, work func(ctx context.Context, post func(posted
 	t.stop()
 	ctx, cancel := context.WithCancel(b.ctx)
 	t.running, t.cancel, t.progress = true, cancel, nil
-	post := func(change posted) {
-		b.send(posted(func() {
-			if ctx.Err() == nil {
-				change()
-			}
-		}))
+	unlessStopped := func(change posted) {
+		if ctx.Err() == nil {
+			change()
+		}
 	}
 	b.running++
 	b.workers.Go(func() {
-		defer b.send(posted(func() { b.running-- }))
 		defer func() {
 			if cause := recover(); cause != nil { // Bubble Tea restores the terminal only for a panic of its own goroutines.
 				crash := fmt.Sprintf("%v\n%s", cause, debug.Stack())
 				b.send(posted(func() { panic(crash) }))
 			}
 		}()
-		finish := work(ctx, post)
-		post(func() {
-			t.stop()
-			finish()
-		})
+		finish := work(ctx, func(change posted) { b.send(posted(func() { unlessStopped(change) })) })
+		b.send(posted(func() {
+			b.running--
+			unlessStopped(func() {
+				t.stop()
+				finish()
+			})
+		}))
 	})
 }
 

@@ -120,7 +120,7 @@ func valueNode(name string, v value.Value) *node {
 	case value.Record, value.List, value.Map:
 		count := v.Len()
 		if n.text, n.tone = v.Shape().String(), faint; v.Kind() != value.Record {
-			n.text += ", " + counted(count, "element")
+			n.text += ", " + report.Counted(count, "element")
 		}
 		if count > 0 {
 			n.unfold = func() []*node {

@@ -132,6 +132,12 @@ func TestBrowseOnATerminal(t *testing.T) {
 			t.Errorf("there was colour: %q", colour.Find(s.output))
 		}
 	})
+	t.Run("a light background gets darker colours", func(t *testing.T) {
+		s := onTerminal(t, command("browse", demoPath(t)))
+		s.step("", "\x1b]11;?")
+		s.step("\x1b]11;rgb:ffff/ffff/ffff\a", "38;5;23")
+		s.ends("q", exitClean)
+	})
 	t.Run("the demo offers it", func(t *testing.T) {
 		s := onTerminal(t, command("demo"))
 		s.step("", "[Y/n]")
