@@ -60,6 +60,9 @@ func (d *dialect) appendText(dst, text []byte, drain Drain) (_ []byte, exact boo
 
 func (d *dialect) appendPiece(dst, text []byte, exact *bool) []byte {
 	const hex = "0123456789abcdef"
+	if len(text) > 4*Short && isPlainLong(text) {
+		return append(dst, text...)
+	}
 	copied := PlainPrefix(text)
 	valid := len(text)-copied > Short && simdutf8.Valid(text[copied:])
 	for {

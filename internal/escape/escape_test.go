@@ -68,10 +68,10 @@ func TestEveryCharacterAmidLongerOnes(t *testing.T) {
 }
 
 func TestEveryByteAtEveryPlace(t *testing.T) {
-	for _, length := range []int{1, 7, 8, 15, 16, 17, 31, 32, 33, 50} {
+	for _, length := range []int{1, 7, 8, 15, 16, 17, 31, 32, 33, 50, 333} {
 		for at := range length + 1 { // The last lies in the spare capacity.
 			for b := range 256 {
-				buffer := bytes.Repeat([]byte("a"), 2*Short)
+				buffer := bytes.Repeat([]byte("a"), length+Short)
 				buffer[at] = byte(b)
 				printable := at == length || b >= ' ' && b < 0x7f
 				bare := printable && (at == length || !strings.ContainsRune(`",;`, rune(b)))
@@ -80,7 +80,7 @@ func TestEveryByteAtEveryPlace(t *testing.T) {
 				if BareInCSV(text) != bare || BareInCSV(slices.Clip(text)) != bare {
 					t.Fatalf("%q: bare is not %t", text, bare)
 				}
-				if prefix := PlainPrefix(text); plain && prefix != length || !plain && prefix != at {
+				if prefix := PlainPrefix(text); plain && prefix != length || !plain && prefix != at || isPlainLong(text) != plain {
 					t.Fatalf("%q has a plain prefix of %d", text, prefix)
 				}
 				quoted, done := ShortJSON(make([]byte, 0, 2*Short), text)

@@ -1,8 +1,11 @@
 package escape
 
 import (
+	"bytes"
 	"encoding/binary"
 	"unicode/utf8"
+
+	"github.com/segmentio/asm/ascii"
 
 	"github.com/stateinspect/stateinspect/internal/wire"
 )
@@ -70,6 +73,11 @@ func BareInCSV(text []byte) bool {
 	}
 	block, mask := text[:Short/2], &wire.TopBits[len(text)]
 	return needQuotes(wordAt(block, 0))&mask[0]|needQuotes(wordAt(block, 8))&mask[1] == 0
+}
+
+// isPlainLong reports whether [PlainPrefix] is all of text. Its three passes with vector instructions are faster than that one.
+func isPlainLong(text []byte) bool {
+	return ascii.ValidPrint(text) && bytes.IndexByte(text, '"') < 0 && bytes.IndexByte(text, '\\') < 0
 }
 
 // PlainPrefix measures the start of text that is printable ASCII with no quote or backslash.
