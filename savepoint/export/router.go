@@ -7,11 +7,11 @@ type router struct {
 	budget  int
 	fileOf  func(*savepoint.State) (file, error)
 	batches map[file]batch
+	held    int // the size of them all
 
-	operator *savepoint.Operator
-	state    *savepoint.State
-	current  batch
-	others   int // the size of the other batches
+	state       *savepoint.State
+	current     batch
+	currentSize int
 }
 
 func newRouter(budget int, fileOf func(*savepoint.State) (file, error)) *router {
@@ -24,48 +24,56 @@ func (r *router) add(row *savepoint.Row) error {
 			return err
 		}
 	}
-	if err := r.current.add(row); err != nil || r.others+r.current.size() <= r.budget {
+	if err := r.current.add(row); err != nil {
 		return err
 	}
+	grown := r.current.size() - r.currentSize
+	r.currentSize += grown
+	if r.held += grown; r.held+grown <= r.budget { // The next row may be as large.
+		return nil
+	}
+	return r.closeLargest()
+}
+
+func (r *router) switchTo(state *savepoint.State) error {
+	// Splits come operator by operator, so the last one's batches are complete.
+	if r.state != nil && state.Operator != r.state.Operator {
+		if err := r.close(); err != nil {
+			return err
+		}
+	}
+	f, err := r.fileOf(state)
+	if err != nil {
+		return err
+	}
+	if r.batches[f] == nil {
+		r.batches[f] = f.newBatch()
+		r.held += r.batches[f].size()
+	}
+	r.state, r.current, r.currentSize = state, r.batches[f], r.batches[f].size()
+	return nil
+}
+
+func (r *router) closeLargest() error {
 	var largest file
 	for f, b := range r.batches {
 		if largest == nil || b.size() > r.batches[largest].size() {
 			largest = f
 		}
 	}
-	closing := r.batches[largest]
-	delete(r.batches, largest)
-	r.state, r.current, r.others = nil, nil, r.others+r.current.size()-closing.size()
+	return r.closeBatch(largest)
+}
+
+func (r *router) closeBatch(f file) error {
+	closing := r.batches[f]
+	delete(r.batches, f)
+	r.state, r.current, r.held = nil, nil, r.held-closing.size()
 	return closing.close()
 }
 
-func (r *router) switchTo(state *savepoint.State) error {
-	if state.Operator != r.operator { // Splits come operator by operator, so the last one's batches are complete.
-		if err := r.close(); err != nil {
-			return err
-		}
-		r.operator = state.Operator
-	}
-	f, err := r.fileOf(state)
-	if err != nil {
-		return err
-	}
-	if r.current != nil {
-		r.others += r.current.size()
-	}
-	if r.batches[f] == nil {
-		r.batches[f] = f.newBatch()
-	}
-	r.state, r.current = state, r.batches[f]
-	r.others -= r.current.size()
-	return nil
-}
-
 func (r *router) close() error {
-	r.state, r.current, r.others = nil, nil, 0
-	for f, b := range r.batches {
-		delete(r.batches, f)
-		if err := b.close(); err != nil {
+	for f := range r.batches {
+		if err := r.closeBatch(f); err != nil {
 			return err
 		}
 	}

@@ -211,3 +211,26 @@ func TestStoredNamesStayInsideTheDirectory(t *testing.T) {
 		seen = append(seen, lower)
 	}
 }
+
+func TestAnExportThatWasCutShortIsNamed(t *testing.T) {
+	sp, dir := open(t, demoCase, nil), t.TempDir()
+	must[int](t)(0, errors.Join(os.WriteFile(dir+"/orders.cart.csv", nil, 0o600), os.Mkdir(dir+"/"+storage.PartialName(), 0o700)))
+	if _, err := Save(t.Context(), sp, savepoint.Query{}, Output{Location: dir, Format: FormatCSV}, Options{}); err == nil || !strings.Contains(err.Error(), "cut short") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// refusingStore fails to create any file, as a full disk does.
+type refusingStore struct{ storage.Local }
+
+func (refusingStore) Create(_ context.Context, location string) (storage.Writer, error) {
+	return nil, &os.PathError{Op: "write", Path: location, Err: errFull}
+}
+
+func TestAnErrorNamesTheFileInItsFinalPlace(t *testing.T) {
+	sp, dir := open(t, demoCase, &savepoint.Options{Store: refusingStore{}}), filepath.ToSlash(t.TempDir())+"/out"
+	_, err := Save(t.Context(), sp, savepoint.Query{State: "cart"}, Output{Location: dir, Format: FormatCSV}, Options{})
+	if !errors.Is(err, errFull) || !strings.Contains(err.Error(), dir+"/orders.cart.csv") {
+		t.Errorf("got %v", err)
+	}
+}
