@@ -99,6 +99,8 @@ type judgement struct {
 	options CheckOptions
 	target  target
 	result  *Check
+	// newcomers are the operators behind result.Added.
+	newcomers []*jobOperator
 	// open are the positions of the findings that make the verdict unknown.
 	open []int
 }

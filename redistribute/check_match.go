@@ -68,7 +68,7 @@ func (j *judgement) match() ([]pair, error) {
 	})
 	for _, op := range added {
 		if !op.implied {
-			j.result.Added = append(j.result.Added, op.Identity)
+			j.result.Added, j.newcomers = append(j.result.Added, op.Identity), append(j.newcomers, op)
 		}
 	}
 	return pairs, nil

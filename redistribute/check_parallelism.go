@@ -66,7 +66,7 @@ func (j *judgement) checkParallelisms(p pair, all []pair) {
 		undecided(fmt.Sprintf("It adopts its stored max parallelism of %d, and fails if it now shares a chain with an operator that stored another.", op.MaxParallelism),
 			fmt.Sprintf("Call setMaxParallelism(%d) and startNewChain() where the old job's chain started, and on the operator after it.", op.MaxParallelism))
 	case op.layout != "" && j.adoptsMaxParallelism(op, s):
-		if added := j.addedAt(s.parallelism, all); added != nil {
+		if added := j.addedAt(s.parallelism); added != nil {
 			undecided(fmt.Sprintf("Unless the job sets max parallelism %d, it fails if it shares a chain with the new operator %s, "+
 				"whose default of %d may win.", op.MaxParallelism, added.Label(), keygroup.DefaultMaxParallelism(s.parallelism)),
 				fmt.Sprintf("Call setMaxParallelism(%d) where its chain starts, and say so: --max-parallelism %d.", op.MaxParallelism, op.MaxParallelism))
@@ -81,12 +81,11 @@ func (j *judgement) adoptsMaxParallelism(op *described, s settings) bool {
 }
 
 // addedAt returns an operator that gets no stored state and may run at a parallelism, or nil.
-func (j *judgement) addedAt(parallelism int, all []pair) *jobOperator {
-	for _, op := range j.operators {
+func (j *judgement) addedAt(parallelism int) *jobOperator {
+	for _, op := range j.newcomers {
 		// A REST plan shows only the first operator of each chain, and a keyed operator starts its own.
 		follows := j.format != RESTPlan && (op.described == nil || op.described.layout == "")
-		if follows && !op.implied && cmp.Or(j.options.Parallelism, op.parallelism, parallelism) == parallelism &&
-			!slices.ContainsFunc(all, func(p pair) bool { return p.operator == op }) {
+		if follows && cmp.Or(j.options.Parallelism, op.parallelism, parallelism) == parallelism {
 			return op
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -58,16 +59,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", buildDir, "github.com/stateinspect/stateinspect/cmd/stateinspect").CombinedOutput()
-})
+var build = sync.OnceValues(func() (string, error) { return flinktest.Build(buildDir, "") })
 
 func command(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
-	if output, err := build(); err != nil {
-		tb.Fatalf("%v\n%s", err, output)
-	}
-	return exec.CommandContext(tb.Context(), filepath.Join(buildDir, "stateinspect"), args...)
+	binary, err := build()
+	must(tb, err)
+	return exec.CommandContext(tb.Context(), binary, args...)
 }
 
 type outcome struct {
