@@ -40,7 +40,7 @@ func NewStage(t testing.TB, page Page, binary string) Stage {
 	}
 	stage := Stage{t.TempDir(), binary}
 	for name := range props {
-		if strings.Contains(page.Text, name) && !regexp.MustCompile(`(?m)^(\$ )?stateinspect demo `+name).MatchString(page.Text) {
+		if top, _, _ := strings.Cut(name, "/"); strings.Contains(page.Text, top) && !regexp.MustCompile(`(?m)^(\$ )?stateinspect demo `+name).MatchString(page.Text) {
 			check(t, os.CopyFS(filepath.Join(stage.Dir, name), os.DirFS(Prop(t, name))))
 		}
 	}
