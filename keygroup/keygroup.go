@@ -5,11 +5,10 @@
 package keygroup
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
 
-	"github.com/twmb/murmur3"
+	"github.com/stateinspect/stateinspect/internal/murmur"
 )
 
 // UpperBound is the largest max parallelism that Flink accepts.
@@ -22,13 +21,11 @@ const (
 
 // Of returns the key group of a key whose Java hashCode is given.
 func Of(hashCode int32, maxParallelism int) int {
-	var block [4]byte
-	binary.LittleEndian.PutUint32(block[:], uint32(hashCode))
-	mixed := int32(murmur3.Sum32(block[:]))
+	mixed := murmur.Finish(murmur.Mix(0, hashCode), 4)
 	if mixed == math.MinInt32 {
 		return 0
 	}
-	return int(max(mixed, -mixed)) % maxParallelism
+	return int(uint32(max(mixed, -mixed)) % uint32(maxParallelism))
 }
 
 // Subtask returns the index of the subtask that owns a key group.
