@@ -102,26 +102,35 @@ func (c *splitCounter) tallyOf(state *savepoint.State) *tally {
 	return t
 }
 
-func (t *tally) add(row *savepoint.Row) error {
-	rows, size := row.Count(), row.Size()
-	if keys := row.Stored().Keys; keys > 0 { // They follow a row of their key group.
-		t.Keys += int64(keys)
-	} else if t.Spread != nil {
-		if key := row.Bytes(savepoint.PartKey); string(key) != string(t.current.key) || row.KeyGroup != t.keyGroup {
-			if err := t.endKey(row.KeyGroup); err != nil {
+func (t *tally) add(row *savepoint.Row) (err error) {
+	rows, size, entry := row.Count(), row.Size(), row.Stored()
+	switch {
+	case t.Spread == nil:
+	case entry.Keys > 0: // They follow a row of their key group.
+		t.Keys += int64(entry.Keys)
+	default:
+		if entry.KeyGroup != t.keyGroup {
+			if err := t.endGroup(entry.KeyGroup); err != nil {
 				return err
 			}
-			t.current.key = append(t.current.key[:0], key...)
 		}
-		t.current.rows += rows
-		t.current.bytes += size
+		if t.scattered != nil {
+			err = t.scattered.add(keyTotal{key: entry.Key, rows: rows, bytes: size})
+		} else {
+			if string(entry.Key) != string(t.current.key) {
+				t.endKey()
+				t.current.key = append(t.current.key[:0], entry.Key...)
+			}
+			t.current.rows += rows
+			t.current.bytes += size
+		}
 		if t.TTL || t.Kind == savepoint.KindTimer {
 			t.addTime(row)
 		}
 	}
 	t.Rows += rows
 	t.Bytes += size
-	return nil
+	return err
 }
 
 func (t *tally) addTime(row *savepoint.Row) {
@@ -144,19 +153,16 @@ func (t *tally) addTime(row *savepoint.Row) {
 	t.Times.Earliest, t.Times.Latest = min(t.Times.Earliest, millis), max(t.Times.Latest, millis)
 }
 
-// endKey closes the current run of rows with one key and, if the next lies elsewhere, the key group.
-func (t *tally) endKey(nextGroup int) (err error) {
-	switch {
-	case t.current.rows == 0:
-	case t.scattered != nil:
-		err = t.scattered.add(t.current)
-	default:
+// endKey closes the current run of rows with one key.
+func (t *tally) endKey() {
+	if t.current.rows > 0 {
 		t.countKey(t.current)
 	}
 	t.current.rows, t.current.bytes = 0, 0
-	if nextGroup == t.keyGroup || err != nil {
-		return err
-	}
+}
+
+func (t *tally) endGroup(nextGroup int) (err error) {
+	t.endKey()
 	if t.scattered != nil {
 		err = t.scattered.drain(t.countKey)
 	}
@@ -198,7 +204,7 @@ func (t *tally) finish() error {
 	if t.Spread == nil {
 		return nil
 	}
-	if err := t.endKey(-1); err != nil {
+	if err := t.endGroup(-1); err != nil {
 		return err
 	}
 	var tape value.Tape

@@ -16,63 +16,80 @@ type keyTable struct {
 	overflow  *spill.Sorter
 }
 
+// keySpace keeps a key beside its sums, and part of its hash in its slot, so that a lookup misses the cache at most twice.
 type keySpace struct {
-	slots []int32 // one more than an index into sums; a power of two of them
-	sums  []keySum
-	keys  []byte
+	slots   []keySlot // a power of two of them
+	taken   []uint32  // which, in the order of their records
+	records []byte    // rows, bytes, the key's length and the key
 }
 
-type keySum struct {
-	hash        uint64
-	start, end  int
-	rows, bytes int64
+type keySlot struct {
+	hash   uint32
+	record uint32 // where the key starts; 0 in an empty slot
 }
+
+const keyRecordHead = 8 + 8 + 4
 
 var (
-	keySpaces = sync.Pool{New: func() any { return &keySpace{slots: make([]int32, 64)} }}
+	keySpaces = sync.Pool{New: func() any { return &keySpace{slots: make([]keySlot, 64)} }}
 	keySeed   = maphash.MakeSeed()
 )
 
-func newKeyTable(budget int64) *keyTable { return &keyTable{budget: budget} }
+func newKeyTable(budget int64) *keyTable {
+	const addressable = 4 << 30
+	return &keyTable{budget: min(budget, addressable)}
+}
 
-func (t *keyTable) add(total keyTotal) error {
+func (t *keyTable) add(part keyTotal) error {
 	if t.keySpace == nil {
 		t.keySpace = keySpaces.Get().(*keySpace)
 	}
-	hash := maphash.Bytes(keySeed, total.key)
-	slot := t.find(hash, total.key)
-	if *slot == 0 {
-		t.sums = append(t.sums, keySum{hash: hash, start: len(t.keys), end: len(t.keys) + len(total.key)})
-		t.keys, *slot = append(t.keys, total.key...), int32(len(t.sums))
+	s, le, key, rows, bytes := t.keySpace, binary.LittleEndian, part.key, part.rows, part.bytes
+	hash, mask := uint32(maphash.Bytes(keySeed, key)), uint32(len(s.slots)-1)
+	at := hash & mask
+	for ; s.slots[at].record != 0; at = (at + 1) & mask {
+		if slot := s.slots[at]; slot.hash == hash && string(s.key(slot)) == string(key) {
+			sums := s.sums(slot)
+			le.PutUint64(sums, le.Uint64(sums)+uint64(rows))
+			le.PutUint64(sums[8:], le.Uint64(sums[8:])+uint64(bytes))
+			return nil
+		}
 	}
-	sum := &t.sums[*slot-1]
-	sum.rows += total.rows
-	sum.bytes += total.bytes
+	s.records = le.AppendUint32(le.AppendUint64(le.AppendUint64(s.records, uint64(rows)), uint64(bytes)), uint32(len(key)))
+	s.slots[at], s.taken = keySlot{hash, uint32(len(s.records))}, append(s.taken, at)
+	s.records = append(s.records, key...)
 
-	const bytesPerKey = 56
-	if int64(len(t.keys)+bytesPerKey*len(t.sums)) > t.budget/4 {
+	const slotBytesPerKey = 36
+	if int64(len(s.records)+slotBytesPerKey*len(s.taken)) > t.budget/4 {
 		return t.spill()
 	}
-	if 2*len(t.sums) > len(t.slots) {
-		t.slots = make([]int32, 4*len(t.slots))
-		for i, sum := range t.sums {
-			*t.find(sum.hash, t.keys[sum.start:sum.end]) = int32(i + 1)
-		}
+	if 2*len(s.taken) > len(s.slots) {
+		s.grow()
 	}
 	return nil
 }
 
-// find returns the key's slot, or the empty one where it belongs.
-func (s *keySpace) find(hash uint64, key []byte) *int32 {
-	for at := hash; ; at++ {
-		slot := &s.slots[at&uint64(len(s.slots)-1)]
-		if *slot == 0 {
-			return slot
+func (s *keySpace) key(slot keySlot) []byte {
+	return s.records[slot.record:][:binary.LittleEndian.Uint32(s.records[slot.record-4:])]
+}
+
+func (s *keySpace) sums(slot keySlot) []byte { return s.records[slot.record-keyRecordHead:][:16] }
+
+func (s *keySpace) grow() {
+	old := s.slots
+	s.slots = make([]keySlot, 2*len(old))
+	mask := uint32(len(s.slots) - 1)
+	for i, from := range s.taken {
+		at := old[from].hash & mask
+		for s.slots[at].record != 0 {
+			at = (at + 1) & mask
 		}
-		if sum := &s.sums[*slot-1]; sum.hash == hash && string(s.keys[sum.start:sum.end]) == string(key) {
-			return slot
-		}
+		s.slots[at], s.taken[i] = old[from], at
 	}
+}
+
+func totalOf(key, sums []byte) keyTotal {
+	return keyTotal{key: key, rows: int64(binary.LittleEndian.Uint64(sums)), bytes: int64(binary.LittleEndian.Uint64(sums[8:]))}
 }
 
 // giveBack empties the space, in time that follows its keys rather than its size.
@@ -80,12 +97,10 @@ func (t *keyTable) giveBack() {
 	if t.keySpace == nil {
 		return
 	}
-	for _, sum := range t.sums {
-		for at := sum.hash; t.slots[at&uint64(len(t.slots)-1)] != 0; at++ {
-			t.slots[at&uint64(len(t.slots)-1)] = 0
-		}
+	for _, at := range t.taken {
+		t.slots[at] = keySlot{}
 	}
-	t.sums, t.keys = t.sums[:0], t.keys[:0]
+	t.taken, t.records = t.taken[:0], t.records[:0]
 	keySpaces.Put(t.keySpace)
 	t.keySpace = nil
 }
@@ -94,11 +109,8 @@ func (t *keyTable) spill() error {
 	if t.overflow == nil {
 		t.overflow = spill.NewSorter(t.budget / 2)
 	}
-	var counts [16]byte
-	for _, sum := range t.sums {
-		binary.LittleEndian.PutUint64(counts[:], uint64(sum.rows))
-		binary.LittleEndian.PutUint64(counts[8:], uint64(sum.bytes))
-		if err := t.overflow.Add(t.keys[sum.start:sum.end], counts[:]); err != nil {
+	for _, at := range t.taken {
+		if err := t.overflow.Add(t.key(t.slots[at]), t.sums(t.slots[at])); err != nil {
 			return err
 		}
 	}
@@ -110,8 +122,8 @@ func (t *keyTable) spill() error {
 func (t *keyTable) drain(count func(keyTotal)) error {
 	defer t.release()
 	if t.keySpace != nil && t.overflow == nil {
-		for _, sum := range t.sums {
-			count(keyTotal{key: t.keys[sum.start:sum.end], rows: sum.rows, bytes: sum.bytes})
+		for _, at := range t.taken {
+			count(totalOf(t.key(t.slots[at]), t.sums(t.slots[at])))
 		}
 	}
 	if t.overflow == nil {
@@ -131,9 +143,8 @@ func (t *keyTable) drain(count func(keyTotal)) error {
 			count(total)
 			total.rows, total.bytes = 0, 0
 		}
-		total.key = append(total.key[:0], record.Key...)
-		total.rows += int64(binary.LittleEndian.Uint64(record.Value))
-		total.bytes += int64(binary.LittleEndian.Uint64(record.Value[8:]))
+		part := totalOf(record.Key, record.Value)
+		total.key, total.rows, total.bytes = append(total.key[:0], part.key...), total.rows+part.rows, total.bytes+part.bytes
 	}
 	count(total)
 	return nil

@@ -16,6 +16,10 @@ func (s *splitter) findBorders(state *State, key []byte) (borders, error) {
 	r.Reset(key)
 	state.Key.Decode(r, nil)
 	at := borders{keyEnd: int(r.Offset())}
+	// The void namespace has a fixed size, so no suffixes come with it.
+	if end := at.keyEnd + voidNamespaceSize; state.VoidNamespace() && !r.Failed() && (end == len(key) || end < len(key) && state.Kind == KindMap) {
+		return borders{at.keyEnd, at.keyEnd, end, end}, nil
+	}
 	suffixes, certain := state.LengthSuffixes()
 	if suffixes {
 		r.Skip(suffixSize(at.keyEnd))
