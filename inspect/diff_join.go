@@ -43,6 +43,8 @@ type unitJoin struct {
 	workers  chan *matcher
 	parallel int // how many of them this unit may use
 	hidden   [2]hiddenRows
+	operator *operatorPair
+	bundles  bool // which both sides must agree on
 
 	growing sync.Mutex
 	growth  *keyTable
@@ -51,11 +53,12 @@ type unitJoin struct {
 func (d *differ) compareUnit(ctx context.Context, unit *diffUnit, workers chan *matcher, jobs int) error {
 	u := &unitJoin{differ: d, ctx: ctx, workers: workers, parallel: jobs, growth: newKeyTable(d.budget)}
 	defer u.growth.release()
+	u.operator, u.bundles = unit.operator, !unit.operator.scattered.Load()
 	var sources [2][]recordSource
 	for side, splits := range unit.splits {
 		u.hidden[side].aligned = unit.aligned
 		for _, split := range splits {
-			sources[side] = append(sources[side], d.sourceOf(split, side, &u.hidden[side]))
+			sources[side] = append(sources[side], u.sourceOf(split, side))
 		}
 	}
 	join := u.join

@@ -10,6 +10,7 @@ type leftovers struct {
 	*matcher
 	oldBytes int64 // of the unit
 	thinAt   int64
+	rows     int // that were added
 
 	parts   *partitions
 	writers [2]*partitionWriter
@@ -25,7 +26,7 @@ func (l *leftovers) size() int64 { return int64(len(l.held[oldSide]) + len(l.hel
 func (l *leftovers) add(side int, r *record) (err error) {
 	// A table takes up to two and a half times as much.
 	most := l.budget / 3
-	if l.parts == nil && l.size() > l.thinAt {
+	if l.rows++; l.parts == nil && l.size() > l.thinAt {
 		err = l.thin()
 		l.thinAt = max(l.thinAt, 2*l.size())
 	}
@@ -51,7 +52,7 @@ func (l *leftovers) thin() error {
 	l.held = [2][]byte{l.held[oldSide][:0], held[:0]} // What is kept never overtakes what is read.
 	keep := func(side int, r *record) error { l.held[side] = appendRecord(l.held[side], r); return nil }
 	err := eachRecord(held, func(now *record) error {
-		if e := t.take(now.identity, true); e != nil {
+		if e := t.take(now.identity); e != nil {
 			return l.compare(t.record(e), now)
 		}
 		return keep(newSide, now)

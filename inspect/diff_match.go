@@ -46,7 +46,7 @@ func (m *matcher) match(ctx context.Context, sources [2][]recordSource) error {
 		return err
 	}
 	err = readAll(ctx, sources[newSide], func(now *record) error {
-		if e := m.table.take(now.identity, true); e != nil {
+		if e := m.table.take(now.identity); e != nil {
 			return m.compare(m.table.record(e), now)
 		}
 		return m.onlyOn(newSide, now)

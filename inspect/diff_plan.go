@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/keygroup"
@@ -24,6 +25,8 @@ type operatorPair struct {
 	keyInferred bool
 	// layouts has those of the keyed handles, once each.
 	layouts []savepoint.Layout
+	// scattered means that the sides have their keys in such different orders that bundles do not pay.
+	scattered atomic.Bool
 }
 
 // statePair is a state in both snapshots.
@@ -37,8 +40,8 @@ type statePair struct {
 	normalized [savepoint.PartValue + 1]bool
 	// storedAlike means that all headers have the same serializers, byte for byte.
 	storedAlike bool
-	// folds means that a key's list or map may be compared as runs of bytes.
-	folds bool
+	// folds means that a key's list or map may be compared as runs of bytes, and bundles that whole keys may.
+	folds, bundles bool
 	// copyRanks numbers the distinct copies of a broadcast state, by their first subtasks.
 	copyRanks [2]map[int]int64
 }
@@ -53,7 +56,8 @@ type form struct {
 
 // diffUnit is rows of both sides that can match only each other.
 type diffUnit struct {
-	splits [2][]savepoint.Split
+	operator *operatorPair
+	splits   [2][]savepoint.Split
 	// aligned means that a key lies in the same key group on both sides.
 	aligned bool
 }
@@ -175,19 +179,20 @@ func sameSerializers(a, b *savepoint.State) bool {
 	})
 }
 
-// comparesAsRuns reports whether equal rows have equal bytes around them too, and a layout that keeps them together.
-func (p *statePair) comparesAsRuns(layouts []savepoint.Layout) bool {
-	if len(layouts) != 1 || slices.Contains(p.states[:], nil) || !p.storedAlike ||
-		len(p.types[savepoint.PartValue]) != 1 || slices.Contains(p.normalized[:savepoint.PartValue], true) {
-		return false
+// allowRuns is for a layout that both sides have. Equal rows must have equal bytes, around them too.
+func (p *statePair) allowRuns(stored savepoint.Layout) {
+	if slices.Contains(p.states[:], nil) || !p.storedAlike || len(p.types[savepoint.PartValue]) != 1 || slices.Contains(p.normalized[:savepoint.PartValue], true) {
+		return
 	}
-	switch layouts[0] {
-	case savepoint.LayoutCanonical, savepoint.LayoutHeap:
-		return p.Kind == savepoint.KindList || p.Kind == savepoint.KindMap
+	switch stored {
+	case savepoint.LayoutCanonical:
+		p.bundles = p.Kind.Keyed() && p.Kind != savepoint.KindTimer && p.states[oldSide].Namespace == nil
+		fallthrough
+	case savepoint.LayoutHeap:
+		p.folds = p.Kind == savepoint.KindList || p.Kind == savepoint.KindMap
 	case savepoint.LayoutRocksDB, savepoint.LayoutForSt:
-		return p.Kind == savepoint.KindList
+		p.folds = p.Kind == savepoint.KindList
 	}
-	return false
 }
 
 func (p *statePair) compareTypes(keyInferred bool) {
@@ -216,12 +221,14 @@ func (d *differ) planOperator(ctx context.Context, op *operatorPair) error {
 		aligned = aligned && len(pair.types[savepoint.PartKey]) == 1
 	}
 	for _, pair := range op.states {
-		pair.folds = aligned && pair.comparesAsRuns(op.layouts)
+		if aligned && len(op.layouts) == 1 {
+			pair.allowRuns(op.layouts[0])
+		}
 	}
 	if err := d.rankCopies(ctx, op); err != nil {
 		return err
 	}
-	keyed, unkeyed := new(diffUnit), new(diffUnit)
+	keyed, unkeyed := &diffUnit{operator: op}, &diffUnit{operator: op}
 	for side, splits := range op.splits {
 		for _, split := range splits {
 			unit := unkeyed
@@ -284,7 +291,7 @@ func (d *differ) addByKeyGroups(ctx context.Context, whole *diffUnit, keyGroups 
 		if bytes += sizes[run.Last]; bytes < target && run.Last < keyGroups-1 {
 			continue
 		}
-		unit := &diffUnit{aligned: true}
+		unit := &diffUnit{operator: whole.operator, aligned: true}
 		for side, splits := range whole.splits {
 			for i, split := range splits {
 				if split.KeyGroups, split.Bytes = split.KeyGroups.Intersect(run), 0; split.KeyGroups.Len() > 0 {

@@ -27,8 +27,12 @@ type recordFacts struct {
 	digested   bool // see valueFiles
 }
 
-// The identity of a run ends in a position that no row has.
-const runPosition, runPositionSize = -1, 1
+// The identity of a run or bundle ends in a position that no row has.
+const (
+	runPosition     = -1
+	bundlePosition  = -2
+	runPositionSize = 1
+)
 
 // recordSource gives its records to visit, and can do so again.
 type recordSource func(ctx context.Context, visit func(*record) error) error
@@ -56,6 +60,10 @@ func parseIdentity(data []byte) (id identity) {
 	return id
 }
 
+func appendIdentityKey(dst []byte, pair *statePair, key []byte) []byte {
+	return append(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(pair.index)), uint64(len(key))), key...)
+}
+
 func identityKey(data []byte) (pair, end int, key []byte) {
 	index, n := binary.Uvarint(data)
 	size, m := binary.Uvarint(data[n:])
@@ -76,21 +84,33 @@ type recorder struct {
 	folded layout.Run
 }
 
-func (d *differ) sourceOf(split savepoint.Split, side int, hidden *hiddenRows) recordSource {
-	folds := func(state *savepoint.State) bool { f := d.formOf[side][state]; return f != nil && f.pair.folds }
+func (u *unitJoin) hasRuns(pair *statePair) bool { return pair.folds || pair.bundles && u.bundles }
+
+func (u *unitJoin) folding(f *form) layout.Folding {
+	switch {
+	case f == nil || !u.hasRuns(f.pair):
+		return layout.Folding{Off: true}
+	case f.pair.bundles && u.bundles:
+		return layout.Folding{KeysUpTo: largestBundledKey, Key: joinsBundle}
+	}
+	return layout.Folding{}
+}
+
+func (u *unitJoin) sourceOf(split savepoint.Split, side int) recordSource {
+	folding := func(state *savepoint.State) layout.Folding { return u.folding(u.formOf[side][state]) }
 	return func(ctx context.Context, visit func(*record) error) error {
 		var r recorder
 		var state *savepoint.State
 		var f *form
-		for row, err := range split.StoredRows(ctx, folds) {
+		for row, err := range split.StoredRows(ctx, folding) {
 			if err != nil {
-				if err = hidden.absorb(err); err != nil {
+				if err = u.hidden[side].absorb(err); err != nil {
 					return err
 				}
 				continue
 			}
 			if row.State != state {
-				state, f = row.State, d.formOf[side][row.State]
+				state, f = row.State, u.formOf[side][row.State]
 			}
 			if f == nil { // The bytes of hidden rows.
 				continue
@@ -102,7 +122,7 @@ func (d *differ) sourceOf(split savepoint.Split, side int, hidden *hiddenRows) r
 			if err := r.load(row, f, position); err != nil {
 				return err
 			}
-			if row.Stored().Large != nil && !r.loadLarge(row, side, &d.files) {
+			if row.Stored().Large != nil && !r.loadLarge(row, side, &u.files) {
 				continue // The scan says why.
 			}
 			if err := visit(&r.record); err != nil {
@@ -136,23 +156,26 @@ func (r *recorder) load(row *savepoint.Row, f *form, position int64) (err error)
 		r.text, err = r.normal.append(r.text[:0], decoded), errors.Join(err, failure)
 		return r.text
 	}
-	id, key := binary.AppendUvarint(r.identity[:0], uint64(f.pair.index)), part(savepoint.PartKey)
-	id = append(binary.AppendUvarint(id, uint64(len(key))), key...)
+	e, key := row.Stored(), part(savepoint.PartKey)
+	if r.run, r.value = nil, nil; e.Flags&layout.FoldedRows != 0 {
+		e.FoldedRun(&r.folded)
+		if r.run, r.value, position = &r.folded, r.folded.Data, runPosition; r.run.IsBundle() {
+			key, position = e.FirstKey, bundlePosition
+		}
+	}
+	id := appendIdentityKey(r.identity[:0], f.pair, key)
 	if f.state.Namespace == nil {
 		id = append(id, 0)
 	} else {
 		namespace := part(savepoint.PartNamespace)
 		id = append(binary.AppendUvarint(id, uint64(len(namespace))), namespace...)
 	}
-	r.run, r.value = nil, nil
-	switch e := row.Stored(); {
-	case e.Flags&layout.FoldedRows != 0:
-		e.FoldedRun(&r.folded)
-		id, r.run, r.value = binary.AppendVarint(id, runPosition), &r.folded, r.folded.Data
+	switch id = binary.AppendVarint(id, position); {
+	case r.run != nil:
 	case unplaced(f.pair.Kind):
-		id = append(binary.AppendVarint(id, position), part(savepoint.PartValue)...)
+		id = append(id, part(savepoint.PartValue)...)
 	default:
-		if id, r.value = binary.AppendVarint(id, position), row.Bytes(savepoint.PartValue); f.state.MapKey != nil {
+		if r.value = row.Bytes(savepoint.PartValue); f.state.MapKey != nil {
 			id = append(id, part(savepoint.PartMapKey)...)
 		}
 	}

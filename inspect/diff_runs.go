@@ -11,29 +11,39 @@ import (
 
 // takeRun matches a run of a key's rows with the old runs of that key, which need not end where it does.
 func (s *stepper) takeRun(now *record) error {
-	const strays = 2 // Rows at the border of a read come on their own.
 	misses := 0
 	for now.run.Rows > 0 {
-		e := s.table.seek(now.identity, true)
-		if e == nil && s.usedUp(strays) {
-			if err := s.slide(); err != nil {
-				return err
-			}
-			e = s.table.seek(now.identity, true)
-		}
+		e, err := s.seekRun(now)
 		if e == nil {
-			s.misses++
-			return s.unmatched(newSide, now)
+			return err
 		}
 		old := s.table.record(e)
 		if err := s.pairRuns(old, now, &misses); err != nil {
 			return err
 		}
-		if s.misses = 0; old.run.Rows == 0 {
+		if old.run.Rows == 0 {
 			s.table.use(e)
 		}
 	}
 	return nil
+}
+
+// seekRun returns nil if there is no such old run, and has then dealt with the new.
+func (s *stepper) seekRun(now *record) (*tableEntry, error) {
+	const strays = 2 // Rows at the border of a read come on their own.
+	e := s.table.seek(now.identity)
+	if e == nil && s.usedUp(strays) {
+		if err := s.slide(); err != nil {
+			return nil, err
+		}
+		e = s.table.seek(now.identity)
+	}
+	if e == nil {
+		s.misses++
+		return nil, s.unmatched(newSide, now)
+	}
+	s.misses = 0
+	return e, nil
 }
 
 // pairRuns goes on until one run is empty. misses counts the new map entries since the last that had an old one.
@@ -66,12 +76,16 @@ func (s *stepper) dropEqualRows(old, now *record) bool {
 	default:
 		equal = a.Within(&s.unpackers[oldSide].reader, n, b.Rows)
 	}
-	a.Drop(equal)
-	b.Drop(equal)
-	counts := &s.counts[s.forms[now.form].pair.index]
-	counts.count(oldSide, equal.Rows, equal.Size)
-	counts.count(newSide, equal.Rows, equal.Size)
+	s.dropEqual(old, now, equal)
 	return a.Rows == 0 || b.Rows == 0
+}
+
+func (s *stepper) dropEqual(old, now *record, equal layout.Portion) {
+	counts := &s.counts[s.forms[now.form].pair.index]
+	for side, r := range [...]*record{old, now} {
+		r.run.Drop(equal)
+		counts.count(side, equal.Rows, equal.Size)
+	}
 }
 
 func (s *stepper) pairFirstRows(old, now *record, misses *int) error {
@@ -109,11 +123,12 @@ func (s *stepper) leaveRows(side int, r *record, rows int) (err error) {
 	return err
 }
 
-// unpacker is the memory in which a run's rows become records.
+// unpacker is the memory in which a bundle's keys and a run's rows become records.
 type unpacker struct {
-	reader  wire.Reader
-	element layout.Element
-	row     record
+	reader   wire.Reader
+	element  layout.Element
+	run      layout.Run
+	key, row record
 }
 
 // firstRow takes a row off a run. It is valid until the next of that side.

@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"iter"
+	"slices"
 )
 
 // stepper slides a window over the old records while it reads the new. One backend keeps its rows
@@ -14,6 +15,7 @@ type stepper struct {
 	// ended means that the window has the last of the old records, and whole that it has all.
 	ended, whole bool
 	misses       int // since the last match
+	bundled      int // the new rows that came in bundles
 }
 
 const (
@@ -28,6 +30,7 @@ func (m *matcher) matchInStep(ctx context.Context, sources [2][]recordSource, ol
 	if oldBytes > m.budget {
 		size = min(windowSize, m.budget/2)
 	}
+	m.table.arena = slices.Grow(m.table.arena, int(min(size, oldBytes+oldBytes/4))) // Growing it in steps would touch five times the memory.
 	var stop func()
 	s.fill, stop = iter.Pull(func(yield func(error) bool) {
 		open := true
@@ -53,10 +56,13 @@ func (m *matcher) matchInStep(ctx context.Context, sources [2][]recordSource, ol
 	for err == nil && !s.ended {
 		err = s.slide()
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.empty()
 	}
-	return s.empty()
+	if s.bundled > 0 && left.rows > s.bundled {
+		m.unit.operator.scattered.Store(true)
+	}
+	return err
 }
 
 func (s *stepper) slide() error {
@@ -79,7 +85,11 @@ func (s *stepper) usedUp(spare int) bool {
 }
 
 func (s *stepper) take(now *record) error {
-	if now.run != nil {
+	switch {
+	case now.run == nil:
+	case now.run.IsBundle():
+		return s.takeBundle(now)
+	default:
 		return s.takeRun(now)
 	}
 	if s.usedUp(0) {
@@ -87,8 +97,7 @@ func (s *stepper) take(now *record) error {
 			return err
 		}
 	}
-	// Among runs, a row on its own is most likely inside one on the other side, and not worth a search.
-	if e := s.table.take(now.identity, !s.forms[now.form].pair.folds); e != nil {
+	if e := s.table.take(now.identity); e != nil {
 		s.misses = 0
 		return s.compare(s.table.record(e), now)
 	}
@@ -96,12 +105,17 @@ func (s *stepper) take(now *record) error {
 	return s.unmatched(newSide, now)
 }
 
-func (s *stepper) unmatched(side int, r *record) error {
+func (s *stepper) unmatched(side int, r *record) (err error) {
 	switch {
-	case r.run != nil:
-		return s.leaveRows(side, r, r.run.Rows)
-	case s.whole && !s.forms[r.form].pair.folds:
+	case r.run == nil && s.whole && !s.unit.hasRuns(s.forms[r.form].pair): // Otherwise the row may lie in a run.
 		return s.onlyOn(side, r)
+	case r.run == nil:
+		return s.left.add(side, r)
+	case !r.run.IsBundle():
+		return s.leaveRows(side, r, r.run.Rows)
 	}
-	return s.left.add(side, r)
+	for err == nil && r.run.Rows > 0 {
+		err = s.unmatched(side, s.firstKey(side, r))
+	}
+	return err
 }

@@ -87,8 +87,8 @@ func (t *recordTable) add(r *record, borrow bool) {
 }
 
 // take matches a new record with an old one, or returns nil.
-func (t *recordTable) take(identity []byte, anywhere bool) *tableEntry {
-	e := t.seek(identity, anywhere)
+func (t *recordTable) take(identity []byte) *tableEntry {
+	e := t.seek(identity)
 	if e != nil {
 		t.use(e)
 	}
@@ -102,7 +102,7 @@ func (t *recordTable) use(e *tableEntry) {
 }
 
 // seek finds an unmatched entry just behind the last match, where it most often is, or else anywhere.
-func (t *recordTable) seek(identity []byte, anywhere bool) *tableEntry {
+func (t *recordTable) seek(identity []byte) *tableEntry {
 	const near = 4
 	for i := t.next; i < min(t.next+near, len(t.entries)); i++ {
 		e := &t.entries[i]
@@ -113,9 +113,6 @@ func (t *recordTable) seek(identity []byte, anywhere bool) *tableEntry {
 		if t.indexed && len(t.runs) == 0 { // The index has one run of each key, but every row.
 			break
 		}
-	}
-	if !anywhere {
-		return nil
 	}
 	if !t.indexed {
 		t.index()

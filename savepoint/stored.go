@@ -7,11 +7,11 @@ import (
 	"github.com/stateinspect/stateinspect/internal/layout"
 )
 
-// StoredRows is like [Split.Rows], for comparing what two snapshots store. It folds the list elements and map
-// entries of the states that folds picks, and leaves large values unread; [Row.Stored] gives both.
+// StoredRows is like [Split.Rows], for comparing what two snapshots store. It folds rows as it is told
+// for each state, and leaves large values unread; [Row.Stored] gives both.
 // It serves package inspect, and may change with it.
-func (s Split) StoredRows(ctx context.Context, folds func(*State) bool) iter.Seq2[*Row, error] {
-	s.folding = func(state *State) layout.Folding { return layout.Folding{Off: !folds(state)} }
+func (s Split) StoredRows(ctx context.Context, folding func(*State) layout.Folding) iter.Seq2[*Row, error] {
+	s.folding = folding
 	return s.Rows(ctx)
 }
 

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/serde"
+	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/keygroup"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -31,10 +33,11 @@ func (h *Handle) Checksums(ctx context.Context) []error {
 
 // RowChecker tests the rows of one split, faster than decoding each part would. The zero value is ready.
 type RowChecker struct {
-	plans map[*State]*checkPlan
-	plan  *checkPlan
-	run   uint64
-	json  []byte
+	plans  map[*State]*checkPlan
+	plan   *checkPlan
+	run    uint64
+	json   []byte
+	reader wire.Reader
 }
 
 // checkPlan has nil for a part that the state lacks.
@@ -69,11 +72,23 @@ func (c *RowChecker) planOf(state *State) *checkPlan {
 // Rows is like [Split.Rows], but faster for rows that only go to Check: one may stand for several
 // that decode, as [Row.Count] tells, and a large value is not held in memory.
 func (c *RowChecker) Rows(ctx context.Context, split Split) iter.Seq2[*Row, error] {
-	split.folding = func(state *State) layout.Folding {
+	return split.StoredRows(ctx, func(state *State) layout.Folding {
 		plan := c.planOf(state)
-		return layout.Folding{Value: plan.stored, MapKey: plan.mapKey}
+		return layout.Folding{Value: plan.stored, MapKey: plan.mapKey, KeysUpTo: math.MaxInt, Key: func(key []byte, keyGroup int, _ bool) bool {
+			return plan.key.Passes(&c.reader, key) && plan.homeOf(&c.reader, key, keyGroup) == keyGroup
+		}}
+	})
+}
+
+// homeOf returns the key group that a key belongs in, or own if that is not certain.
+func (p *checkPlan) homeOf(r *wire.Reader, key []byte, own int) int {
+	if p.hasher != nil {
+		r.Reset(key)
+		if hash := p.hasher.HashCode(r); !r.Failed() {
+			return keygroup.Of(hash, p.state.Operator.MaxParallelism)
+		}
 	}
-	return split.Rows(ctx)
+	return own
 }
 
 // Check fails with a [ReadError] if a part of the row does not decode. Otherwise it returns the key
@@ -116,13 +131,7 @@ func (c *RowChecker) checkKey(r *Row) (keyGroup int, err error) {
 	if err == nil && plan.namespace != nil && !plan.namespace.Passes(&r.reader, e.Namespace) {
 		err = c.decode(r, PartNamespace)
 	}
-	if err == nil && plan.hasher != nil {
-		r.reader.Reset(e.Key)
-		if hash := plan.hasher.HashCode(&r.reader); !r.reader.Failed() {
-			return keygroup.Of(hash, r.Operator.MaxParallelism), nil
-		}
-	}
-	return r.KeyGroup, err
+	return plan.homeOf(&r.reader, e.Key, r.KeyGroup), err
 }
 
 // checkLarge leaves it to the scan to report a value that is not all there.

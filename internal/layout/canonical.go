@@ -68,7 +68,7 @@ func (c *canonicalScan) group(r *wire.Reader, keyGroup int) bool {
 func (c *canonicalScan) run(r *wire.Reader, wanted bool) bool {
 	folds := c.folder.folds(&c.request, c.state)
 	foldsMap, sumsKeys := folds && c.state.Kind == KindMap, folds && c.state.VoidNamespace() && c.state.Kind != KindTimer
-	c.entry.SumKeysUpTo = 0
+	c.entry.SumKeysUpTo = c.folder.folding.KeysUpTo
 	for last := false; !last && !r.Failed(); {
 		if c.entry.SumKeysUpTo > 0 && sumsKeys && !c.sumSmallKeys(r) {
 			return false

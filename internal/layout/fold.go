@@ -15,6 +15,10 @@ type Folding struct {
 	Off bool
 	// Value and MapKey, if set, take only the rows that pass them. Value checks the state's Stored type.
 	Value, MapKey *serde.Checker
+	// KeysUpTo is what Entry.SumKeysUpTo starts as. Key, if set, says whether a key may be the first
+	// of such a sum, or one that follows.
+	KeysUpTo int
+	Key      func(key []byte, keyGroup int, first bool) bool
 
 	value, mapKey serde.Type // what steps over them
 }
@@ -31,8 +35,9 @@ func (f Folding) forState(state *State) Folding {
 
 // framing is what a layout puts around the rows of a key. The heap's is the zero value.
 type framing struct {
-	head      int  // a canonical map repeats so many bytes at the start of each key
-	delimited bool // a canonical list
+	head        int  // a canonical map repeats so many bytes at the start of each key
+	delimited   bool // a canonical list
+	prefixWidth int  // of the key groups in a bundle
 }
 
 // folder steps over the rows of a key in one go, for a request that sums.
@@ -118,12 +123,15 @@ func (f *Folding) stepValues(r *wire.Reader, delimited bool, index, most, lastSt
 
 // stepEntries steps over the canonical map entries at the start of data whose keys begin with head.
 func (f *Folding) stepEntries(r *wire.Reader, data, head []byte) (rows, bytes, stored int) {
-	if f.Value == nil {
-		rows, stored = countEntries(data, head, math.MaxInt)
+	switch {
+	case f.Value == nil:
+		rows, stored = countEntries(data, head, math.MaxInt, nil)
+	case f.MapKey.Exists() && f.Value.Exists():
+		rows, stored = countEntries(data, head, math.MaxInt, &[2]serde.Usual{f.MapKey.Usual, f.Value.Usual})
 	}
 	const batch = 16 // bounds what is counted in vain, ahead of a row that fails
 	for counted := batch; f.Value != nil && counted == batch; {
-		counted, _ = countEntries(data[stored:], head, batch)
+		counted, _ = countEntries(data[stored:], head, batch, nil)
 		for range counted {
 			key, value, size := nextEntry(data[stored:])
 			if !f.MapKey.Passes(r, key[len(head):]) || value[0] == 0 && !f.Value.Passes(r, value[1:]) {
@@ -138,8 +146,8 @@ func (f *Folding) stepEntries(r *wire.Reader, data, head []byte) (rows, bytes, s
 }
 
 // countEntries leaves out a null with bytes behind its flag, since those are no part of a row's size.
-// It calls nothing, so that its loop stays in registers.
-func countEntries(data, head []byte, most int) (rows, stored int) {
+// If given their usual forms, it takes only map keys and values that have them. It calls nothing, so that its loop stays in registers.
+func countEntries(data, head []byte, most int, usual *[2]serde.Usual) (rows, stored int) {
 	if len(head) == 0 || cap(head) < 8 {
 		return 0, 0
 	}
@@ -159,7 +167,11 @@ func countEntries(data, head []byte, most int) (rows, stored int) {
 		if differs != 0 || size == 0 || size > len(data)-keyEnd-4 || value[4] != 0 && (value[4] != 1 || size > 1) {
 			break
 		}
-		stored = keyEnd + 4 + size
+		end := keyEnd + 4 + size
+		if usual != nil && !(usual[0].Fits(data[stored+4+len(head):keyEnd]) && usual[1].Fits(data[keyEnd+5:end])) {
+			break
+		}
+		stored = end
 	}
 	return rows, stored
 }

@@ -2,12 +2,15 @@ package layout
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
 // Run is adjacent list elements or map entries of one key, as stored. Two runs of one layout and
 // one serializer that start at the same index hold the same rows for as long as they have the same bytes.
+//
+// A bundle is a run of whole canonical keys, which [Run.NextKey] takes apart.
 type Run struct {
 	Data  []byte
 	Index int // of the first list element
@@ -49,9 +52,34 @@ func (run *Run) size(rows, bytes int) int {
 
 // Drop takes a portion off, which may be that of an equal run.
 func (run *Run) Drop(p Portion) {
-	if run.Data, run.Rows, run.Size = run.Data[p.stored:], run.Rows-p.Rows, run.Size-p.Size; run.state.Kind == KindList {
+	if run.Data, run.Rows, run.Size = run.Data[p.stored:], run.Rows-p.Rows, run.Size-p.Size; run.state.Kind == KindList && !run.IsBundle() {
 		run.Index += p.Rows
 	}
+}
+
+// IsBundle reports whether the run has whole keys.
+func (run *Run) IsBundle() bool { return run.framing.prefixWidth > 0 }
+
+// NextKey takes the first key off a bundle, and sets rows to its rows. A single value is a run of one, for [Run.Next] only.
+func (run *Run) NextKey(r *wire.Reader, rows *Run) (key []byte) {
+	composite, value, stored := nextEntry(run.Data)
+	r.Reset(composite[run.framing.prefixWidth:])
+	key = measure(r, run.state.Key)
+	*rows = Run{Data: value, Rows: 1, state: run.state, keySize: len(key) + voidNamespaceSize}
+	f, bytes := Folding{}.forState(run.state), len(value)
+	switch run.state.Kind {
+	case KindList:
+		r.Reset(value)
+		rows.framing.delimited = true
+		rows.Rows, bytes, _ = f.stepValues(r, true, 0, math.MaxInt, len(value), len(value))
+	case KindMap:
+		rows.framing.head = run.framing.prefixWidth + rows.keySize
+		rows.Rows, bytes, stored = f.stepEntries(r, run.Data, composite[:rows.framing.head])
+		rows.Data = run.Data[:stored]
+	}
+	rows.Size = rows.size(rows.Rows, bytes)
+	run.Drop(Portion{rows.Rows, rows.Size, stored})
+	return key
 }
 
 // Whole is all rows.
@@ -73,10 +101,13 @@ func (run *Run) Within(r *wire.Reader, n, most int) Portion {
 // Next takes off the first row, which the scan has already found whole.
 func (run *Run) Next(r *wire.Reader, e *Element) {
 	var stored int
-	if e.MapKey, e.Index = nil, run.Index; run.framing.head > 0 {
+	switch e.MapKey, e.Index = nil, run.Index; {
+	case run.framing.head > 0:
 		e.MapKey, e.Value, stored = nextEntry(run.Data)
 		e.MapKey, e.Value = e.MapKey[run.framing.head:], mapValue(e.Value)
-	} else {
+	case run.state.Kind != KindList && run.state.Kind != KindMap:
+		e.Value, stored = run.Data, len(run.Data)
+	default:
 		r.Reset(run.Data)
 		if run.framing.delimited && run.Index > 0 {
 			r.Advance(1)

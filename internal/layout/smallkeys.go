@@ -6,15 +6,28 @@ import (
 	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
-// sumSmallKeys yields one entry for the keys at hand that are no larger than the consumer's
-// Entry.SumKeysUpTo, and returns false if that stopped the scan. It takes only whole and sound keys;
-// all else, damage included, is left to the usual path.
+// sumSmallKeys yields one entry for the keys at hand that are no larger than the consumer's Entry.SumKeysUpTo,
+// or several if its [Folding.Key] divides them. It returns false if that stopped the scan.
 func (c *canonicalScan) sumSmallKeys(r *wire.Reader) bool {
-	data, limit, kind := r.Buffered(), c.entry.SumKeysUpTo, c.state.Kind
-	keyType, width, group := c.state.Key, c.prefixWidth, c.entry.KeyGroup
-	if key, _, _ := nextEntry(data); kind == KindMap && c.continues(key, c.head) {
+	if key, _, _ := nextEntry(r.Buffered()); c.state.Kind == KindMap && c.continues(key, c.head) {
 		return true
 	}
+	for divided := true; divided; {
+		if divided = c.bundle(r.Buffered()); c.smallKeys.Keys == 0 {
+			break
+		}
+		if r.Advance(len(c.smallKeys.stored)); !c.yield(&c.smallKeys, nil) {
+			return false
+		}
+	}
+	return true
+}
+
+// bundle sets smallKeys, and reports whether [Folding.Key] ended it. It takes only whole and sound keys;
+// all else, damage included, is left to the usual path.
+func (c *canonicalScan) bundle(data []byte) (divided bool) {
+	f, e, limit, kind := &c.folder.folding, &c.smallKeys, c.entry.SumKeysUpTo, c.state.Kind
+	keyType, width, group := c.state.Key, c.prefixWidth, c.entry.KeyGroup
 	var keys, rows, bytes, stored int
 	c.keyReader.Reset(data)
 	for {
@@ -28,6 +41,15 @@ func (c *canonicalScan) sumSmallKeys(r *wire.Reader) bool {
 		if c.keyReader.Failed() || headEnd > len(key) || (headEnd < len(key)) != (kind == KindMap) {
 			break
 		}
+		if f.Key != nil {
+			own := key[width : headEnd-voidNamespaceSize]
+			if divided = !f.Key(own, group, keys == 0); divided {
+				break
+			}
+			if keys == 0 {
+				e.FirstKey = own
+			}
+		}
 		keyRows, keyBytes := 1, headEnd-width+len(value)
 		switch kind {
 		case KindList:
@@ -36,18 +58,19 @@ func (c *canonicalScan) sumSmallKeys(r *wire.Reader) bool {
 		case KindMap:
 			keyRows, keyBytes, size = c.measureMap(data[stored:], key[:headEnd])
 			keyBytes += keyRows * (headEnd - width)
+		default:
+			if f.Value != nil && !f.Value.Passes(&c.reader, value) {
+				keyRows = 0
+			}
 		}
 		if keyRows == 0 || keyBytes > limit {
 			break
 		}
 		keys, rows, bytes, stored = keys+1, rows+keyRows, bytes+keyBytes, stored+size
 	}
-	if keys == 0 {
-		return true
-	}
-	r.Advance(stored)
-	c.smallKeys = Entry{State: c.state, KeyGroup: group, Flags: FoldedRows, Keys: keys, Folded: rows - 1, Omitted: bytes}
-	return c.yield(&c.smallKeys, nil)
+	e.fold(rows, bytes, data[:stored], framing{prefixWidth: width})
+	e.State, e.KeyGroup, e.Keys = c.state, group, keys
+	return divided
 }
 
 const voidNamespaceSize = 1

@@ -95,6 +95,8 @@ type Entry struct {
 	// SumKeysUpTo is for the consumer of a request that sums to set. Further keys of this state and key group that
 	// have at most so many bytes may then come as one entry with FoldedRows, which has no Key but counts them in Keys.
 	SumKeysUpTo, Keys int
+	// FirstKey is the first of those, if the request has a [Folding.Key].
+	FirstKey []byte
 	// Run changes whenever State, Key or Namespace does, within one scan.
 	Run   uint64
 	Flags Flags

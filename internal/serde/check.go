@@ -1,6 +1,7 @@
 package serde
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/stateinspect/stateinspect/internal/wire"
@@ -14,8 +15,26 @@ type Checker struct {
 	Strict   Type
 	Complete bool
 
+	Usual
+	row *strictColumn
+}
+
+// Usual is the form of a number or a short string, which a loop can test without a call.
+type Usual struct {
 	size int // at which any bytes decode, or Variable
 	text bool
+}
+
+// Exists is false of a type that has no such form.
+func (u Usual) Exists() bool { return u.text || u.size >= 0 }
+
+// Fits is true only if data is one value that decodes.
+func (u Usual) Fits(data []byte) bool {
+	if !u.text || uint(len(data)-1) >= 16 || cap(data) < 16 {
+		return len(data) == u.size
+	}
+	top := &wire.TopBits[len(data)]
+	return int(data[0]) == len(data) && binary.LittleEndian.Uint64(data[:8])&top[0]|binary.LittleEndian.Uint64(data[8:16])&top[1] == 0
 }
 
 // NewChecker returns nil for a nil type.
@@ -25,7 +44,8 @@ func NewChecker(typ Type) *Checker {
 	}
 	var b strictBuilder
 	strict := b.of(typ)
-	return &Checker{Strict: strict, Complete: !b.gaveUp, size: strict.FixedSize(), text: isString(strict)}
+	row, _ := strict.(*strictColumn)
+	return &Checker{Strict: strict, Complete: !b.gaveUp, Usual: Usual{strict.FixedSize(), isString(strict)}, row: row}
 }
 
 // Passes is true only if data is one value that decodes. It resets r, which is passed in to save an allocation.
@@ -35,6 +55,9 @@ func (c *Checker) Passes(r *wire.Reader, data []byte) bool {
 
 func (c *Checker) examine(r *wire.Reader, data []byte) bool {
 	if c.text && len(data) > 0 && int(data[0]) == len(data) && wire.ASCII(data) {
+		return true
+	}
+	if c.row != nil && len(data) >= 4 && int(binary.BigEndian.Uint32(data)) == len(data)-4 && c.row.soundFlatRow(data[4:]) {
 		return true
 	}
 	r.Reset(data)
@@ -95,7 +118,7 @@ func (b *strictBuilder) of(typ Type) Type {
 		return &Map{described: typ.described, Key: b.of(typ.Key), stored: b.of(typ.stored)}
 	}
 	if c := columnOf(typ); c != nil && c.checksWithoutTape() {
-		return &strictColumn{c, c.references()}
+		return newStrictColumn(c)
 	}
 	b.gaveUp = true
 	return Opaque(typ.Shape().Name, Variable)
@@ -135,47 +158,3 @@ type strictLocal struct {
 }
 
 func (s strictLocal) Decode(r *wire.Reader, _ *value.Tape) { s.local.read(r) }
-
-// strictColumn looks inside a SQL value, where a column steps over it by its length.
-type strictColumn struct {
-	*column
-	references []int // the fields of a row that may lie outside their slots
-}
-
-func (c *column) checksWithoutTape() bool {
-	if c == nil {
-		return true
-	}
-	return c.root != sqlUnknown && c.root != sqlRaw && c.root != sqlVariant && c.key.checksWithoutTape() && c.elem.checksWithoutTape() &&
-		!slices.ContainsFunc(c.fields, func(field *column) bool { return !field.checksWithoutTape() })
-}
-
-func (c *column) references() (fields []int) {
-	for i, field := range c.fields {
-		if field.root > sqlUnknown {
-			fields = append(fields, i)
-		}
-	}
-	return fields
-}
-
-func (*strictColumn) FixedSize() int { return Variable }
-
-func (c *strictColumn) Decode(r *wire.Reader, _ *value.Tape) {
-	if c.root < sqlUnknown || c.root == sqlWideTimestamp {
-		c.column.Decode(r, nil)
-		return
-	}
-	switch data := r.Framed(); {
-	case r.Failed():
-	case c.root != sqlRow:
-		c.decodeContent(r, nil, data)
-	default:
-		row, slots := c.openRow(r, data)
-		for _, i := range c.references {
-			if slots != nil && !row.isNull(rowKindBits+i) {
-				c.fields[i].decodeReference(r, nil, &row, slots[i*slotSize:][:slotSize])
-			}
-		}
-	}
-}

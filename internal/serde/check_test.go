@@ -55,7 +55,7 @@ func TestWhatAStrictTypeStepsOverDecodes(t *testing.T) {
 				skipBothWays(t, typ, data)
 				r := skipBothWays(t, checker.Strict, data)
 				err := DecodeWhole(new(wire.Reader), typ, data, new(value.Tape))
-				switch sound := r.Done() || checker.Passes(new(wire.Reader), data); {
+				switch sound := r.Done() || checker.Passes(new(wire.Reader), data) || checker.Fits(data); {
 				case sound && err != nil:
 					t.Fatalf("%s: %x passes, but does not decode: %v", sample.Name, data, err)
 				case sound:

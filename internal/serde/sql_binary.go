@@ -73,24 +73,16 @@ func cutAtLength(r *wire.Reader, data []byte, order binary.ByteOrder) (first, se
 	return data[4:end], data[end:], true
 }
 
-// openRow checks the size and kind of a row of c. The slots are nil if it has failed r.
-func (c *column) openRow(r *wire.Reader, data []byte) (row block, slots []byte) {
-	header := rowHeaderSize(len(c.fields))
-	if row = (block{data, len(data) - header - slotSize*len(c.fields)}); row.room < 0 || int(data[0]) >= len(rowKinds) {
-		r.Failf("%d bytes are not a SQL row of %d fields", len(data), len(c.fields))
-		return row, nil
-	}
-	return row, data[header:]
-}
-
 func (c *column) decodeRow(r *wire.Reader, t *value.Tape, data []byte) {
-	row, slots := c.openRow(r, data)
-	if slots == nil {
+	at := rowHeaderSize(len(c.fields))
+	row := block{data, len(data) - at - slotSize*len(c.fields)}
+	if row.room < 0 || int(data[0]) >= len(rowKinds) {
+		r.Failf("%d bytes are not a SQL row of %d fields", len(data), len(c.fields))
 		return
 	}
 	c.row.begin(t, data[0])
 	for i, field := range c.fields {
-		switch slot := slots[i*slotSize:][:slotSize]; {
+		switch slot := data[at : at+slotSize]; {
 		case row.isNull(rowKindBits + i):
 			t.Null()
 		case field.root <= sqlUnknown:
@@ -98,6 +90,7 @@ func (c *column) decodeRow(r *wire.Reader, t *value.Tape, data []byte) {
 		default:
 			field.decodeReference(r, t, &row, slot)
 		}
+		at += slotSize
 	}
 	t.End()
 }

@@ -1,6 +1,8 @@
 package serde
 
 import (
+	"encoding/binary"
+
 	"github.com/twmb/murmur3"
 
 	"github.com/stateinspect/stateinspect/internal/javaser"
@@ -63,6 +65,10 @@ type binaryRowHash struct{ alwaysHashable }
 
 func (binaryRowHash) HashCode(r *wire.Reader) int32 {
 	const seed = 42
+	if ahead := r.Buffered(); len(ahead) >= 4 && int(binary.BigEndian.Uint32(ahead)) == len(ahead)-4 { // A key on its own.
+		r.Advance(len(ahead))
+		return int32(murmur3.SeedSum32(seed, ahead[4:]))
+	}
 	return int32(murmur3.SeedSum32(seed, r.Framed()))
 }
 
