@@ -66,16 +66,19 @@ func (j *job) scan(ctx context.Context, q savepoint.Query, newSink func(budget i
 	const leastBudget = 2 << 20
 	budget := j.sp.Options().Memory / 5 // The readers need theirs, and the collector its slack.
 	sinks := make([]sink, min(j.workers(splits), max(1, int(budget/leastBudget))))
-	idle := make(chan sink, len(sinks))
+	idle := make(chan *sink, len(sinks))
 	for i := range sinks {
-		sinks[i] = newSink(int(budget) / len(sinks))
-		idle <- sinks[i]
+		idle <- &sinks[i]
 	}
 	err = scan.Each(ctx, splits, len(sinks), func(ctx context.Context, _ int, split savepoint.Split) error {
 		out := <-idle
 		defer func() { idle <- out }()
-		return j.scanSplit(ctx, split, out)
+		if *out == nil { // Sinks that one goroutine made would share cache lines.
+			*out = newSink(int(budget) / len(sinks))
+		}
+		return j.scanSplit(ctx, split, *out)
 	})
+	sinks = slices.DeleteFunc(sinks, func(out sink) bool { return out == nil })
 	if errors.Is(err, errLimit) {
 		err = nil
 	}

@@ -4,8 +4,6 @@ import (
 	"io"
 	"sync"
 
-	"golang.org/x/sys/cpu"
-
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/export/internal/spare"
 	"github.com/stateinspect/stateinspect/savepoint/value"
@@ -39,7 +37,6 @@ type lines struct {
 	buffer    []byte
 	locked    bool // a part of the current line has been written, so no other worker may write
 	err       error
-	_         cpu.CacheLinePad // The next worker's may lie beside it.
 }
 
 func (l *lines) drain(data []byte) []byte {
