@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stateinspect/stateinspect/report"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/export"
 	"github.com/stateinspect/stateinspect/savepoint/filter"
@@ -102,25 +103,18 @@ func (d *dump) run(ctx context.Context, sp *savepoint.Savepoint) error {
 	}
 	d.stopProgress()
 	if !d.toStdout() {
-		d.note(fmt.Sprintf("Wrote %s in %s to %s", counted(result.Rows, "row"), counted(int64(len(result.Files)), "file"), d.output))
+		d.note(fmt.Sprintf("Wrote %s in %s to %s", report.Counted(result.Rows, "row"), report.Counted(int64(len(result.Files)), "file"), d.output))
 	}
 	if result.Overflowed > 0 {
-		d.note(fmt.Sprintf(`The column "overflow" has the exact JSON for %s that the other columns cannot hold as stored.`, counted(result.Overflowed, "row")))
+		d.note(fmt.Sprintf(`The column "overflow" has the exact JSON for %s that the other columns cannot hold as stored.`, report.Counted(result.Overflowed, "row")))
 	}
 	if d.filter != nil && d.filter.OpaqueRows() > 0 {
-		d.note(fmt.Sprintf("--where passed over %s, as it cannot look inside an opaque value.", counted(d.filter.OpaqueRows(), "row")))
+		d.note(fmt.Sprintf("--where passed over %s, as it cannot look inside an opaque value.", report.Counted(d.filter.OpaqueRows(), "row")))
 	}
 	if d.filter != nil && result.Rows == 0 && d.filter.Misfit() != "" {
 		d.note(fmt.Sprintf("No row matches. To some, --where does not apply: %s.", d.filter.Misfit()))
 	}
 	return d.showAside(result.Findings)
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 func (d *dump) export(ctx context.Context, sp *savepoint.Savepoint) (export.Result, error) {

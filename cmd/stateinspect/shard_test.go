@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/report"
 )
 
 // with runs a command line, and more behind it.
@@ -70,7 +71,7 @@ func TestShardedDumpIsFinishedOnlyWhenWhole(t *testing.T) {
 	eachShard(t, 3, line)
 	rows := strings.Count(stateinspect(t, "dump", demoPath(t)).stdout, "\n")
 	for range 2 {
-		with(t, line, "--finish", "3").want(t, exitClean, fmt.Sprint("Wrote ", rows, " rows"))
+		with(t, line, "--finish", "3").want(t, exitClean, "Wrote "+report.Counted(rows, "row"))
 	}
 	if _, err := os.Stat(dir + "/_SUCCESS"); err != nil {
 		t.Error(err)
