@@ -19,12 +19,17 @@ type record struct {
 	recordFacts
 }
 
+// recordFacts has no more than four fields, so that it is copied in registers.
 type recordFacts struct {
 	lastAccess int64
 	size, form uint32
-	keyGroup   uint16
-	unsplit    bool
-	digested   bool // see valueFiles
+	recordMarks
+}
+
+type recordMarks struct {
+	keyGroup uint16
+	unsplit  bool
+	digested bool // see valueFiles
 }
 
 // The identity of a run or bundle ends in a position that no row has.
@@ -82,6 +87,7 @@ type recorder struct {
 	normal normalizer
 	text   []byte
 	folded layout.Run
+	err    error
 }
 
 func (u *unitJoin) hasRuns(pair *statePair) bool { return pair.folds || pair.bundles && u.bundles }
@@ -147,14 +153,19 @@ func (p *statePair) position(row *savepoint.Row, side int) (position int64, coun
 	return 0, true
 }
 
-func (r *recorder) load(row *savepoint.Row, f *form, position int64) (err error) {
+// normalized gives a part as normal JSON, and keeps any failure for load.
+func (r *recorder) normalized(row *savepoint.Row, p savepoint.Part) []byte {
+	decoded, err := row.Decode(p)
+	r.text, r.err = r.normal.append(r.text[:0], decoded), errors.Join(r.err, err)
+	return r.text
+}
+
+func (r *recorder) load(row *savepoint.Row, f *form, position int64) error {
 	part := func(p savepoint.Part) []byte {
-		if !f.pair.normalized[p] {
-			return row.Bytes(p)
+		if f.pair.normalized[p] {
+			return r.normalized(row, p)
 		}
-		decoded, failure := row.Decode(p)
-		r.text, err = r.normal.append(r.text[:0], decoded), errors.Join(err, failure)
-		return r.text
+		return row.Bytes(p)
 	}
 	e, key := row.Stored(), part(savepoint.PartKey)
 	if r.run, r.value = nil, nil; e.Flags&layout.FoldedRows != 0 {
@@ -171,7 +182,7 @@ func (r *recorder) load(row *savepoint.Row, f *form, position int64) (err error)
 		id = append(binary.AppendUvarint(id, uint64(len(namespace))), namespace...)
 	}
 	switch id = binary.AppendVarint(id, position); {
-	case r.run != nil:
+	case r.run != nil || f.state.Value == nil:
 	case unplaced(f.pair.Kind):
 		id = append(id, part(savepoint.PartValue)...)
 	default:
@@ -179,9 +190,9 @@ func (r *recorder) load(row *savepoint.Row, f *form, position int64) (err error)
 			id = append(id, part(savepoint.PartMapKey)...)
 		}
 	}
-	r.identity, r.recordFacts = id, recordFacts{size: uint32(row.Size()), form: uint32(f.index), keyGroup: uint16(row.KeyGroup), unsplit: row.Unsplit()}
-	r.lastAccess, _ = row.LastAccess()
-	return err
+	lastAccess, _ := row.LastAccess()
+	r.identity, r.recordFacts = id, recordFacts{lastAccess, uint32(row.Size()), uint32(f.index), recordMarks{keyGroup: uint16(row.KeyGroup), unsplit: row.Unsplit()}}
+	return r.err
 }
 
 // loadLarge gives the record the value that load saw only the start of. It is false if that is not all there.

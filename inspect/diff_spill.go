@@ -147,7 +147,7 @@ func eachRecord(data []byte, visit func(*record) error) (err error) {
 		le, header := binary.LittleEndian, data[:recordHeaderSize]
 		r.identity = data[recordHeaderSize:][:le.Uint32(header[0:])]
 		r.value = data[recordHeaderSize+len(r.identity):][:le.Uint32(header[4:])]
-		r.recordFacts = recordFacts{int64(le.Uint64(header[8:])), le.Uint32(header[16:]), le.Uint32(header[20:]), le.Uint16(header[24:]), header[26] == 1, header[27] == 1}
+		r.recordFacts = recordFacts{int64(le.Uint64(header[8:])), le.Uint32(header[16:]), le.Uint32(header[20:]), recordMarks{le.Uint16(header[24:]), header[26] == 1, header[27] == 1}}
 		data = data[recordHeaderSize+len(r.identity)+len(r.value):]
 	}
 	return err

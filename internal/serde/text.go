@@ -34,6 +34,10 @@ func newText(name string, countOffset int) Type {
 
 // units reads the count, which is -1 for null.
 func (s *text) units(r *wire.Reader) int {
+	if ahead := r.Buffered(); len(ahead) > 0 && ahead[0] < 0x80 {
+		r.Advance(1)
+		return int(ahead[0]) - s.countOffset
+	}
 	n := r.Uvarint()
 	if n > math.MaxInt32 {
 		r.Failf("a string claims %d characters", n)
@@ -140,16 +144,30 @@ func (s *text) Encode(w *wire.Writer, v value.Value) error {
 func (s *text) HashCode(r *wire.Reader) int32 {
 	var hash int32
 	n := s.units(r)
-	if ahead := r.Buffered(); n >= 0 && n <= len(ahead) && wire.ASCII(ahead[:n]) {
-		for _, b := range r.Bytes(n) {
-			hash = 31*hash + int32(b)
+	if ahead := r.Buffered(); n >= 0 && n <= len(ahead) {
+		if hash, ascii := hashASCII(ahead[:n]); ascii {
+			r.Advance(n)
+			return hash
 		}
-		return hash
 	}
 	for ; n > 0 && !r.Failed(); n-- {
 		hash = 31*hash + int32(uint16(r.Uvarint()))
 	}
 	return hash
+}
+
+// hashASCII takes four characters at a time, since each step has to wait for the last.
+func hashASCII(text []byte) (hash int32, ascii bool) {
+	var all uint32
+	for ; len(text) >= 4; text = text[4:] {
+		word := binary.LittleEndian.Uint32(text)
+		pairs := word&0x00ff00ff*31 + word>>8&0x00ff00ff
+		hash, all = hash*(31*31*31*31)+int32(pairs&0xffff*(31*31)+pairs>>16), all|word
+	}
+	for _, b := range text {
+		hash, all = 31*hash+int32(b), all|uint32(b)
+	}
+	return hash, all&0x80808080 == 0
 }
 
 type char struct {
