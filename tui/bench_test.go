@@ -44,7 +44,7 @@ func BenchmarkKeyPress(b *testing.B) {
 	}
 }
 
-// BenchmarkNextPage reads the pages of the largest state, starting far inside its first key group if that is large.
+// BenchmarkNextPage reads the pages of the largest state, from the middle of its last unit on.
 func BenchmarkNextPage(b *testing.B) {
 	u := browse(b, Options{Path: flinktest.BenchmarkSnapshot(b)}).press("enter enter")
 	source := u.b.top().(*rowsView).window.source
@@ -53,7 +53,7 @@ func BenchmarkNextPage(b *testing.B) {
 		must(b, err)
 		return found.entries
 	}
-	start := read(request{anchor: rank{position: position{unit: 1}}, backward: true, count: 1})[0].rank
+	start := read(request{anchor: afterAll, backward: true, count: 1})[0].rank
 	start.ordinal /= 2
 	r := request{anchor: start, count: pageRows}
 	for b.Loop() {
