@@ -2,10 +2,10 @@ package keyhash
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 	"strings"
 
+	"github.com/stateinspect/stateinspect/internal/murmur"
 	"github.com/stateinspect/stateinspect/internal/repartition"
 	"github.com/stateinspect/stateinspect/internal/serde"
 	"github.com/stateinspect/stateinspect/internal/wire"
@@ -201,7 +201,7 @@ func (c *candidate) hash(t *term) (int32, bool) {
 	}
 	h := c.seed
 	if c.mixesClassName {
-		h = scalaMix(h, repartition.StringHash(value.ShortName(c.shape.Name)))
+		h = murmur.Mix(h, repartition.StringHash(value.ShortName(c.shape.Name)))
 	}
 	for _, i := range c.order {
 		x, ok := c.field(&t.fields[i], c.nested[i])
@@ -211,11 +211,11 @@ func (c *candidate) hash(t *term) (int32, bool) {
 		if c.factor != 0 {
 			h = h*c.factor + x
 		} else {
-			h = scalaMix(h, x)
+			h = murmur.Mix(h, x)
 		}
 	}
 	if c.factor == 0 {
-		h = scalaFinish(h, len(c.order))
+		h = murmur.Finish(h, len(c.order))
 	}
 	return h, true
 }
@@ -236,18 +236,6 @@ func (c *candidate) field(t *term, nested *candidate) (int32, bool) {
 		return t.other[c.text-utf8FromZero], true
 	}
 	return t.java, true
-}
-
-func scalaMix(hash, data int32) int32 {
-	k := bits.RotateLeft32(uint32(data)*0xcc9e2d51, 15) * 0x1b873593
-	return int32(bits.RotateLeft32(uint32(hash)^k, 13)*5 + 0xe6546b64)
-}
-
-func scalaFinish(hash int32, fields int) int32 {
-	h := uint32(hash) ^ uint32(fields)
-	h = (h ^ h>>16) * 0x85ebca6b
-	h = (h ^ h>>13) * 0xc2b2ae35
-	return int32(h ^ h>>16)
 }
 
 func (c *candidate) String() string {

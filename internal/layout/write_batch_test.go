@@ -2,11 +2,13 @@ package layout
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/serde"
+	"github.com/stateinspect/stateinspect/keygroup"
 )
 
 // chunkSink keeps each chunk, and checks the size that was announced for it.
@@ -62,5 +64,30 @@ func TestLongListPassesThroughTheDisk(t *testing.T) {
 	}
 	if !slices.Equal(keys, []byte{1, 0, 2, 3}) {
 		t.Errorf("the lists come as %v", keys)
+	}
+}
+
+type memoryOutput struct{ bytes.Buffer }
+
+func (o *memoryOutput) Size() int64 { return int64(o.Len()) }
+
+func TestCompressedBytesDoNotDependOnTheSizeOfWrites(t *testing.T) {
+	data := bytes.Repeat([]byte("some rows "), 50_000)
+	written := func(step int) []byte {
+		var out memoryOutput
+		out.WriteString("header")
+		w := NewCanonicalWriter(&out, keygroup.Range{}, []int64{0}, true)
+		err := w.Begin(0, len(data))
+		for piece := range slices.Chunk(data, step) {
+			_, failure := w.Write(piece)
+			err = errors.Join(err, failure)
+		}
+		if err = errors.Join(err, w.Close()); err != nil {
+			t.Fatal(err)
+		}
+		return out.Bytes()
+	}
+	if !bytes.Equal(written(1000), written(200_000)) {
+		t.Error("long writes give other blocks")
 	}
 }

@@ -3,6 +3,7 @@ package layout
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 
@@ -57,7 +58,16 @@ func (w *CanonicalWriter) Begin(keyGroup, _ int) error {
 	return nil
 }
 
-func (w *CanonicalWriter) Write(p []byte) (int, error) { return w.body.Write(p) }
+// Write gives the same stream however its input is cut, which two runs of one shard rely on.
+func (w *CanonicalWriter) Write(p []byte) (int, error) {
+	const belowOneBlock = 32 << 10 // The Snappy writer would end a block with a longer write.
+	for piece := range slices.Chunk(p, belowOneBlock) {
+		if _, err := w.body.Write(piece); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
 
 var groupEnd = []byte{endOfGroup >> 8, endOfGroup & 0xff}
 

@@ -6,35 +6,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/metadata"
-	"github.com/stateinspect/stateinspect/internal/shuffle"
 	"github.com/stateinspect/stateinspect/keygroup"
 )
-
-// The sizes of a batch that is written in order, and of one that becomes a run. They do not follow the
-// memory budget, so that the same request always gives the same bytes.
-const (
-	orderedBatch = 512 << 10
-	runBatch     = 8 << 20
-)
-
-// workspace is the memory that a unit needs for keyed rows, which the next unit takes over.
-type workspace struct {
-	batch  layout.Batch
-	merger shuffle.Merger
-}
-
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
-
-func (j *Job) workspace() *workspace {
-	const least, most = 1 << 20, 8 << 20
-	w := workspaces.Get().(*workspace)
-	w.merger.Memory = int(min(max(j.workerShare(), least), most))
-	return w
-}
 
 // planCanonical plans new keyed state for every subtask.
 func (op *operator) planCanonical(ctx context.Context) error {

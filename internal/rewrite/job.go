@@ -8,7 +8,6 @@ import (
 
 	"github.com/stateinspect/stateinspect/internal/metadata"
 	"github.com/stateinspect/stateinspect/internal/shuffle"
-	"github.com/stateinspect/stateinspect/internal/spill"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -23,7 +22,7 @@ const (
 	phaseCount
 )
 
-// Unit is a piece of work. Running it twice gives the same files and the same result.
+// Unit is a piece of work. In a sharded job, running it twice gives the same files and the same result.
 type Unit struct {
 	// Name is unique within the job, and starts the names of the unit's files.
 	Name string
@@ -59,7 +58,7 @@ type Job struct {
 	Phases [phaseCount][]*Unit
 	// AllCanonical is true if all keyed state comes out in the canonical format, and there is some.
 	AllCanonical bool
-	// Files and Bytes are those of the accepted units, and after Commit of the whole snapshot.
+	// Files and Bytes are those of the accepted units, and in the end of the whole snapshot.
 	Files int
 	Bytes int64
 
@@ -69,7 +68,7 @@ type Job struct {
 	written   written
 	workers   int
 	// space holds the runs between Partition and Assemble, and files takes all that is written but _metadata.
-	space      *shuffle.Temporary
+	space      *shuffle.Space
 	files      storage.Store
 	keyedFiles []*keyedFile // those that may be open between units
 	// The wave that new units join, and the bytes that it shuffles so far.
@@ -80,14 +79,6 @@ type Job struct {
 	units    int
 	closers  []func()
 }
-
-// workerMemory covers a full batch, the buffers of a merge, and what the collector has yet to free.
-const workerMemory = 24 << 20
-
-// workerShare is what a worker may give to each of its buffers that can spill.
-func (j *Job) workerShare() int64 { return max(j.Memory/int64(8*j.workers), 64<<10) }
-
-func (j *Job) newSorter() *spill.Sorter { return spill.NewSorter(j.workerShare()) }
 
 func (j *Job) add(phase Phase, bytes int64, run func(*task) error, accept func(*Result)) {
 	j.Phases[phase] = append(j.Phases[phase], &Unit{Name: fmt.Sprintf("%s-%06d", j.Token, j.units), Bytes: bytes, wave: j.wave, run: run, accept: accept})

@@ -32,11 +32,11 @@ func (m *mover) inOrder(pieces []piece, sink layout.GroupSink) error {
 }
 
 func (m *mover) throughSpill(pieces []piece, w *workspace, sink layout.GroupSink) error {
-	space := shuffle.NewTemporary(0)
+	space := shuffle.NewSpace(0)
 	defer space.Close()
-	p := shuffle.Partitioner{Space: space, Name: m.task.name, Subtask: func(int) int { return 0 }}
+	p := shuffle.Partitioner{Space: space, Subtask: func(int) int { return 0 }}
 	m.batch.Reset(runBatch, m.op.MaxParallelism)
-	m.batch.Flush = func() error { return p.Flush(m.task.ctx, m.batch) }
+	m.batch.Flush = func() error { return p.Flush(m.batch) }
 	if err := m.move(pieces); err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (h *handle) private() bool {
 
 // Plan reads the headers, refuses what it can already tell is unsafe, and lays out the work.
 func Plan(ctx context.Context, r *Request) (_ *Job, err error) {
-	space := shuffle.NewTemporary(int(r.Memory / 16))
+	space := r.newSpace()
 	j := &Job{
 		Request: r, space: space, files: r.Store, closers: []func(){space.Close}, workers: max(1, min(r.Jobs, int(r.Memory/workerMemory))),
 		copies: map[copied]*[]*metadata.Stream{}, inline: map[*metadata.Stream]storage.Blob{},

@@ -45,7 +45,7 @@ func (j *Job) Run(ctx context.Context) (err error) {
 		}
 	}
 	j.space.Close()
-	if err := j.Ledger.unmet(); err != nil {
+	if err := j.endPhase(Assemble); err != nil {
 		return err
 	}
 	if err := j.runUnits(ctx, Copy, j.Phases[Copy]); err != nil {
@@ -80,15 +80,6 @@ func (j *Job) runUnits(ctx context.Context, phase Phase, units []*Unit) error {
 		j.accept(u, r)
 		return nil
 	})
-}
-
-func (j *Job) workersFor(phase Phase) int {
-	// Copies wait for the disk or the server, and hold no rows. One from store to store holds a part of its upload.
-	const copyMemory, mostCopies = 16 << 20, 32
-	if phase == Copy {
-		return max(j.workers, int(min(j.Memory/copyMemory, mostCopies)))
-	}
-	return j.workers
 }
 
 func (j *Job) writesLocally() bool {

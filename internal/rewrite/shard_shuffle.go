@@ -60,7 +60,7 @@ func (p *shard) runStage(ctx context.Context, st stage) error {
 	if st.op == nil {
 		return p.runUnits(ctx, st.phase, st.units)
 	}
-	space := shuffle.NewTemporary(int(p.job.Memory / 16))
+	space := p.job.newSpace()
 	defer space.Close()
 	if st.phase == Partition {
 		p.job.space = space
@@ -121,7 +121,7 @@ func (p *shard) findBundles(ctx context.Context) error {
 }
 
 // fetch brings the rows of some receivers to the local disk. Merging straight from the store would need a connection for each bundle.
-func (p *shard) fetch(ctx context.Context, st stage, space shuffle.Space) error {
+func (p *shard) fetch(ctx context.Context, st stage, space *shuffle.Space) error {
 	const concurrentFetches = 8
 	st.op.runs = nil
 	return scan.Run(ctx, p.incoming, concurrentFetches, func(ctx context.Context, b bundle) ([]shuffle.Run, error) {

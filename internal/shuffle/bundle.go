@@ -74,7 +74,7 @@ func (w *bundleWriter) Begin(keyGroup, size int) error {
 var ErrLost = errors.New("the bundle is lost")
 
 // Fetch reads neighbouring slices of a bundle as one range, and returns them as runs in space.
-func Fetch(ctx context.Context, store storage.Store, bundle string, slices []Slice, space Space) ([]Run, error) {
+func Fetch(ctx context.Context, store storage.Store, bundle string, slices []Slice, space *Space) ([]Run, error) {
 	if len(slices) == 0 {
 		return nil, nil
 	}
@@ -91,7 +91,7 @@ func Fetch(ctx context.Context, store storage.Store, bundle string, slices []Sli
 	for i, slice := range slices {
 		sum := crc32.New(castagnoli)
 		runs[i].Parts = []Part{{Subtask: uint32(slice.Subtask)}} //nolint:gosec // It is below 32768.
-		runs[i].Blob, err = space.Put(ctx, "rows", int(slice.Size), func(out io.Writer) error {
+		runs[i].Blob, err = space.put(int(slice.Size), func(out io.Writer) error {
 			_, err := io.CopyN(out, io.TeeReader(body, sum), slice.Size)
 			return err
 		})

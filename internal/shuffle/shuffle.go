@@ -29,20 +29,19 @@ type Part struct{ Subtask, Start uint32 }
 
 // Partitioner stores batches as runs.
 type Partitioner struct {
-	Space Space
-	Name  string
+	Space *Space
 	// Subtask tells who owns a key group.
 	Subtask func(keyGroup int) int
 	Runs    []Run
 }
 
 // Flush empties the batch into a new run.
-func (p *Partitioner) Flush(ctx context.Context, batch *layout.Batch) error {
+func (p *Partitioner) Flush(batch *layout.Batch) error {
 	if batch.Size() == 0 {
 		return nil
 	}
 	w := runWriter{subtask: p.Subtask}
-	blob, err := p.Space.Put(ctx, fmt.Sprintf("%s-%d", p.Name, len(p.Runs)), batch.Size(), func(out io.Writer) error {
+	blob, err := p.Space.put(batch.Size(), func(out io.Writer) error {
 		w.Writer = out
 		return batch.Drain(&w)
 	})
@@ -106,11 +105,11 @@ func (m *Merger) Merge(ctx context.Context, sections []storage.Blob, sink layout
 	if len(sections) <= fanIn {
 		return m.mergeAtOnce(ctx, sections, sink)
 	}
-	space := NewTemporary(0)
+	space := NewSpace(0)
 	defer space.Close()
 	var merged []storage.Blob
 	for some := range slices.Chunk(sections, fanIn) {
-		blob, err := space.Put(ctx, "merged runs", math.MaxInt, func(out io.Writer) error {
+		blob, err := space.put(math.MaxInt, func(out io.Writer) error {
 			return m.mergeAtOnce(ctx, some, &runWriter{Writer: out})
 		})
 		if err != nil {

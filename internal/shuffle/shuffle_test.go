@@ -36,12 +36,12 @@ func check(t *testing.T, err error) {
 // The batch is so small, and the merger's memory too, that runs go to disk and are merged in several rounds.
 func TestEntriesArriveByGroupInTheirOrder(t *testing.T) {
 	const parallelism, groups = 3, 200
-	space := NewTemporary(10 << 10)
+	space := NewSpace(10 << 10)
 	defer space.Close()
 	p := Partitioner{Space: space, Subtask: func(group int) int { return keygroup.Subtask(group, parallelism, groups) }}
 	var batch layout.Batch
 	batch.Reset(4<<10, groups)
-	batch.Flush = func() error { return p.Flush(t.Context(), &batch) }
+	batch.Flush = func() error { return p.Flush(&batch) }
 
 	r := rand.New(rand.NewPCG(1, 2))
 	var want, got []entry
