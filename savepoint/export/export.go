@@ -55,6 +55,19 @@ type sink interface {
 	close() error
 }
 
+// A file takes batches from several workers at once.
+type file interface {
+	newBatch() batch
+	finish() error
+}
+
+// A batch is rows on their way to a file.
+type batch interface {
+	sink
+	// size is about how much memory it holds.
+	size() int
+}
+
 var errLimit = errors.New("the limit is reached")
 
 // scan sends the rows of q to sinks, each of which may hold so many bytes. It stops at the first damage.

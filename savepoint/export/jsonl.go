@@ -18,8 +18,3 @@ func JSONLines(ctx context.Context, sp *savepoint.Savepoint, q savepoint.Query, 
 func newJSONFile(w io.Writer) *lineFile {
 	return &lineFile{w: w, newEncoder: func() lineEncoder { return (*savepoint.Row).StreamJSON }}
 }
-
-// stream writes every row to one file.
-func (j *job) stream(ctx context.Context, out *lineFile) error {
-	return j.scan(ctx, j.query, func(int) sink { return out.newBatch() })
-}

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"context"
 	"io"
 	"sync"
 
@@ -84,4 +85,9 @@ func (l *lines) close() error {
 	spare.Release(l.buffer)
 	l.buffer = nil
 	return err
+}
+
+// stream writes every row to one file.
+func (j *job) stream(ctx context.Context, out *lineFile) error {
+	return j.scan(ctx, j.query, func(int) sink { return out.newBatch() })
 }

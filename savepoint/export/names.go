@@ -10,6 +10,15 @@ import (
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
+// A stateID is the same for one state in every subtask.
+type stateID struct {
+	operator *savepoint.Operator
+	name     string
+	kind     savepoint.Kind
+}
+
+func idOf(s *savepoint.State) stateID { return stateID{s.Operator, s.Name, s.Kind} }
+
 // fileNames gives each state a name such as "orders.cart". Names that clash, even by case alone, are made unique.
 func fileNames(states []*savepoint.State) map[stateID]string {
 	uses := map[string]int{}

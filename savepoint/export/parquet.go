@@ -28,7 +28,7 @@ func (f *parquetFile) finish() error   { return f.file.Close() }
 type rowGroup struct {
 	shredder
 	file           *parquetfile.File
-	shared, own    []shreddedField // by the rows of a run, and not
+	shared, own    []shreddedField
 	overflow       overflow
 	overflowColumn *parquetfile.Column
 	torn           bool // a row was left half written
@@ -50,19 +50,15 @@ func (f *parquetFile) newRowGroup() *rowGroup {
 		root.Constant("state", []byte(validText(f.state.Name)))
 	}
 	root.Constant("kind", []byte(f.state.Kind.String()))
-	for _, field := range rowFields {
-		shape := field.shape(f.state, f.job.query.Raw)
-		if shape == nil {
-			continue
+	addColumns := func(fields []rowField) (added []shreddedField) {
+		for field, shape := range f.job.presentFields(f.state, fields) {
+			added = append(added, shreddedField{field, g.newNode(root, field.name, shape, 0)})
 		}
-		shredded := shreddedField{field, g.newNode(root, field.name, shape, 0)}
-		if field.shared {
-			g.shared = append(g.shared, shredded)
-			table.ShareColumns()
-		} else {
-			g.own = append(g.own, shredded)
-		}
+		return added
 	}
+	g.shared = addColumns(sharedFields)
+	table.ShareColumns()
+	g.own = addColumns(ownFields)
 	g.overflowColumn = root.Column(overflowColumn, parquetfile.Optional, parquetfile.JSON)
 	return g
 }
@@ -90,7 +86,7 @@ func (g *rowGroup) add(row *savepoint.Row) error {
 func (g *rowGroup) startRun(row *savepoint.Row) error {
 	g.table.EndRepeats()
 	err := g.putFields(row, g.shared)
-	g.run, g.runSize = savepoint.Run{}, len(row.Bytes(savepoint.PartKey))
+	g.run, g.runSize = savepoint.Run{}, len(row.Bytes(savepoint.PartKey))+len(row.Bytes(savepoint.PartNamespace))
 	if g.overflow.empty() { // Else each row needs that overflow again.
 		g.run = row.Run()
 	}

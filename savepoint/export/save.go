@@ -36,8 +36,9 @@ type Output struct {
 
 // Save writes the rows that q selects. It replaces nothing but the files of an earlier run of the same shard.
 //
-// A file appears whole or not at all, and so does a new local directory. A directory on any other
-// store is complete once it holds _SUCCESS, and so is one that shards write, which gets that from [Finish].
+// A file appears whole or not at all, and so does a new local directory. One that was there before gets its
+// files together at the end. A directory on any other store is complete once it holds _SUCCESS, and so is
+// one that shards write, which gets that from [Finish].
 func Save(ctx context.Context, sp *savepoint.Savepoint, q savepoint.Query, out Output, options Options) (Result, error) {
 	if out.Format != FormatJSONLines && out.Format != FormatCSV && out.Format != FormatParquet {
 		return Result{}, fmt.Errorf("there is no format %q. Use jsonl, csv or parquet", out.Format)
@@ -86,19 +87,6 @@ func (o Output) namesFile(states int) bool {
 func isDevice(location string) bool {
 	stat, err := os.Stat(location)
 	return err == nil && stat.Mode()&(fs.ModeCharDevice|fs.ModeNamedPipe) != 0
-}
-
-// A file takes batches from several workers at once.
-type file interface {
-	newBatch() batch
-	finish() error
-}
-
-// A batch is rows on their way to a file.
-type batch interface {
-	sink
-	// size is about how much memory it holds.
-	size() int
 }
 
 func (j *job) newFile(format Format, w io.Writer, states ...*savepoint.State) (file, error) {

@@ -55,7 +55,7 @@ func (t *Table) ShareColumns() {
 
 // Repeat gives the shared columns of this row what they have in the last, if it can.
 func (t *Table) Repeat() bool {
-	if t.pending == 0 || t.shared == nil {
+	if t.pending == 0 || len(t.shared) == 0 {
 		return false
 	}
 	t.repeats++
