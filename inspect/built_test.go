@@ -21,6 +21,7 @@ import (
 // Snapshots that are built here, with lists, maps and values that outgrow the readers' windows.
 
 // builtKey has what the churn job keeps under one key: a list of numbers, and a map from numbers to text.
+// Its value is the length of the list.
 type builtKey struct {
 	name          string
 	list, entries []builtRow
@@ -113,14 +114,18 @@ func (b *builder) writeMapValue(w *wire.Writer, row builtRow) {
 func (b *builder) writeHeap(w *wire.Writer, keys []builtKey) {
 	w.I32(0)
 	for id, state := range b.states {
-		if w.U16(uint16(id)); state.Name != "list" && state.Name != "map" {
+		if w.U16(uint16(id)); state.Name != "list" && state.Name != "map" && state.Name != "value" {
 			w.Count(0)
 			continue
 		}
 		w.Count(len(keys))
 		for _, key := range keys {
 			w.U8(0)
-			if writeText(w, key.name); state.Name == "list" {
+			if writeText(w, key.name); state.Name == "value" {
+				w.I64(int64(len(key.list)))
+				continue
+			}
+			if state.Name == "list" {
 				w.Count(len(key.list))
 				for _, row := range key.list {
 					b.writeElement(w, row)
@@ -151,6 +156,10 @@ func (b *builder) writeCanonical(w *wire.Writer, keys []builtKey) {
 		}
 		for _, key := range keys {
 			var mapKey, value wire.Writer
+			if state.Name == "value" {
+				value.I64(int64(len(key.list)))
+				entry(key, nil, value.Buf)
+			}
 			for i := 0; state.Name == "list" && i < len(key.list); i++ {
 				if b.writeElement(&value, key.list[i]); i < len(key.list)-1 {
 					value.U8(',')

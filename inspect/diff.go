@@ -148,7 +148,7 @@ type differ struct {
 	formOf    [2]map[*savepoint.State]*form
 	units     []*diffUnit
 
-	files  valueFiles
+	large  largeValues
 	losses [2]savepoint.Losses
 	mu     sync.Mutex // guards the pairs' counts, grown, and calls of options.Rows
 	grown  []keyTotal // by falling size; a key is the start of a record's identity

@@ -67,12 +67,3 @@ func (s *stepper) dropIfEqual(old, now *record) bool {
 	}
 	return equal
 }
-
-// firstKey takes a key's run off a bundle. It is valid until the next of that side.
-func (m *matcher) firstKey(side int, bundle *record) *record {
-	u := &m.unpackers[side]
-	key := bundle.run.NextKey(&u.reader, &u.run)
-	u.key.identity = binary.AppendVarint(append(appendIdentityKey(u.key.identity[:0], m.forms[bundle.form].pair, key), 0), runPosition)
-	u.key.run, u.key.recordFacts = &u.run, bundle.recordFacts
-	return &u.key
-}

@@ -105,7 +105,7 @@ func sameBytes(old, now *record) bool {
 
 // fetch reads the values of digested records. Either may be nil.
 func (m *matcher) fetch(old, now *record) error {
-	return cmp.Or(m.files.fetch(m.unit.ctx, old, &m.fetched[oldSide]), m.files.fetch(m.unit.ctx, now, &m.fetched[newSide]))
+	return cmp.Or(m.large.fetch(m.unit.ctx, old, &m.fetched[oldSide]), m.large.fetch(m.unit.ctx, now, &m.fetched[newSide]))
 }
 
 func (m *matcher) sameMeaning(old, now *record, sameType bool) (bool, error) {

@@ -35,7 +35,7 @@ func (d *Difference) Report() report.Report {
 		}
 	}
 	if sum.Touched > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("In %s only the time of last access differs.", counted(sum.Touched, "row")))
+		r.Notes = append(r.Notes, fmt.Sprintf("In %s only the time of last access differs.", report.Counted(sum.Touched, "row")))
 	}
 	return r
 }
@@ -43,12 +43,12 @@ func (d *Difference) Report() report.Report {
 func (d *Difference) verdict(sum RowCounts) string {
 	switch {
 	case d.Different:
-		return fmt.Sprintf("%s added, %s removed, %s changed; from %s to %s before compression.", counted(sum.Added, "row"),
+		return fmt.Sprintf("%s added, %s removed, %s changed; from %s to %s before compression.", report.Counted(sum.Added, "row"),
 			report.Count(sum.Removed), report.Count(sum.Changed), report.Bytes(sum.OldBytes), report.Bytes(sum.NewBytes))
 	case len(d.Findings) > 0:
 		return "No difference in the rows that could be reached."
 	}
-	return fmt.Sprintf("No difference in %s.", counted(sum.NewRows, "row"))
+	return fmt.Sprintf("No difference in %s.", report.Counted(sum.NewRows, "row"))
 }
 
 func (d *Difference) operatorsTable() report.Table {

@@ -6,7 +6,6 @@ import (
 	"math/bits"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
-	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
 // takeRun matches a run of a key's rows with the old runs of that key, which need not end where it does.
@@ -121,28 +120,6 @@ func (s *stepper) leaveRows(side int, r *record, rows int) (err error) {
 		err = s.left.add(side, s.firstRow(side, r))
 	}
 	return err
-}
-
-// unpacker is the memory in which a bundle's keys and a run's rows become records.
-type unpacker struct {
-	reader   wire.Reader
-	element  layout.Element
-	run      layout.Run
-	key, row record
-}
-
-// firstRow takes a row off a run. It is valid until the next of that side.
-func (m *matcher) firstRow(side int, r *record) *record {
-	u := &m.unpackers[side]
-	r.run.Next(&u.reader, &u.element)
-	row := &u.row
-	if row.recordFacts = r.recordFacts; m.forms[r.form].state.TTL {
-		row.lastAccess = u.element.CutLastAccess()
-	}
-	row.identity = append(row.identity[:0], r.identity[:len(r.identity)-runPositionSize]...)
-	row.identity = append(binary.AppendVarint(row.identity, int64(u.element.Index)), u.element.MapKey...)
-	row.value, row.size = u.element.Value, uint32(u.element.Size)
-	return row
 }
 
 func commonPrefix(a, b []byte) (n int) {

@@ -19,7 +19,7 @@ type stepper struct {
 }
 
 const (
-	windowSize    = 512 << 10 // stays in the processor's cache
+	windowSize    = 512 << 10 // for old records that do not fit in memory
 	windowEntries = 8
 	patience      = 64 // misses, beyond one for each old record ahead, before the window counts as used up
 )

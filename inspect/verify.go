@@ -231,7 +231,7 @@ func (v *verifier) logReadError(code string, err error) {
 
 // Report has the findings and a verdict.
 func (v *Verification) Report() report.Report {
-	checked := fmt.Sprintf("_metadata, %s and %s", counted(v.Files, "other file"), counted(v.Rows, "row"))
+	checked := fmt.Sprintf("_metadata, %s and %s", report.Counted(v.Files, "other file"), report.Counted(v.Rows, "row"))
 	verdict := "No damage in " + checked + "."
 	if report.HasErrors(v.Findings) {
 		verdict = "Not found whole. Checked " + checked + "."

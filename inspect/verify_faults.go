@@ -61,9 +61,9 @@ func (l *faultLog) findings() []report.Finding {
 	}) {
 		f := l.faults[key]
 		finding := f.first
-		switch more := counted(f.count-1, "more fault"); {
+		switch more := report.Counted(f.count-1, "more fault"); {
 		case len(f.groups) > 1:
-			finding.Problem += fmt.Sprintf(" %s like it, in %s: %s.", more, counted(len(f.groups), "key group"), listRuns(slices.Sorted(maps.Keys(f.groups))))
+			finding.Problem += fmt.Sprintf(" %s like it, in %s: %s.", more, report.Counted(len(f.groups), "key group"), listRuns(slices.Sorted(maps.Keys(f.groups))))
 		case f.count > 1:
 			finding.Problem += fmt.Sprintf(" %s like it.", more)
 		}

@@ -113,3 +113,17 @@ func TestFieldsAreSkippedAsTheyAreDecoded(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOverlongUnitIsSeenWhereverItLies(t *testing.T) {
+	const units = 100
+	typ := newString()
+	for at := range units {
+		for unit, sound := range map[string]bool{"\xbd\xb6\x03": true, "\xbd\xb6\x80\x03": false} {
+			data := slices.Concat([]byte{units + 1}, bytes.Repeat([]byte("a"), at), []byte(unit), bytes.Repeat([]byte("\x81\x01"), units-1-at))
+			decodes := DecodeWhole(new(wire.Reader), typ, data, new(value.Tape)) == nil
+			if !skipBothWays(t, typ, data).Done() || skipBothWays(t, NewChecker(typ).Strict, data).Done() != sound || decodes != sound {
+				t.Fatalf("%x as unit %d is misjudged", unit, at)
+			}
+		}
+	}
+}

@@ -60,13 +60,10 @@ func (s *text) Decode(r *wire.Reader, t *value.Tape) {
 	case n < 0:
 		t.Null()
 	case t == nil && s.strict:
-		checkUnits(r, n)
-	case t == nil:
-		// Each continuation byte among the next n means one more byte to go.
-		for n > 0 {
-			n = continuationBytes(r.Bytes(n))
-		}
+		skipUnits(r, n, true)
 	case !r.Need(n):
+	case t == nil:
+		skipUnits(r, n, false) // Flink reads on through a unit of any length.
 	case wire.ASCII(r.Buffered()[:n]):
 		t.Text(r.Bytes(n))
 	default:
@@ -74,49 +71,31 @@ func (s *text) Decode(r *wire.Reader, t *value.Tape) {
 	}
 }
 
-// checkUnits takes what is at hand, so that a long string need not fit in the window.
-func checkUnits(r *wire.Reader, n int) {
-	var behind [2]byte // the last bytes stepped over
-	for n > 0 && r.Need(1) {
-		data := r.Buffered()
-		data = data[:min(n, len(data))]
-		r.Advance(len(data))
-		continued := continuationBytes(data)
-		n -= len(data) - continued
-		if continued > 0 && (hasOverlongUnit(append(append(make([]byte, 0, 4), behind[:]...), data[:min(2, len(data))]...)) || hasOverlongUnit(data)) {
-			r.Failf("a character takes more than three bytes")
-		}
-		for _, b := range data[max(0, len(data)-2):] {
-			behind = [2]byte{behind[1], b}
-		}
-	}
-}
-
 const topBits = 0x8080808080808080
 
-func continuationBytes(data []byte) (n int) {
+// skipUnits, if strict, refuses a unit of more than three bytes. It takes what is at hand, so that a long string need not fit in the window.
+func skipUnits(r *wire.Reader, n int, strict bool) {
 	le := binary.LittleEndian
-	for ; len(data) >= 32; data = data[32:] {
-		n += bits.OnesCount64(le.Uint64(data)&topBits | le.Uint64(data[8:])&topBits>>1 | le.Uint64(data[16:])&topBits>>2 | le.Uint64(data[24:])&topBits>>3)
+	var behind, overlong uint64 // behind has the top bits of the last eight bytes
+	for n > 0 && r.Need(1) {
+		data := r.Buffered()
+		size := len(data)
+		for ; n >= 32 && len(data) >= 32; data = data[32:] {
+			// One word has the top bits of four, each a bit lower than the last.
+			continued := le.Uint64(data)&topBits | le.Uint64(data[8:])&topBits>>1 | le.Uint64(data[16:])&topBits>>2 | le.Uint64(data[24:])&topBits>>3
+			before := continued>>1 | behind
+			overlong |= continued & (continued<<8 | before>>56) & (continued<<16 | before>>48)
+			n, behind = n-32+bits.OnesCount64(continued), continued<<3&topBits
+		}
+		for ; n > 0 && len(data) > 0; data = data[1:] {
+			top := uint64(data[0]&0x80) << 56
+			overlong |= top & behind & (behind << 8)
+			n, behind = n-1+int(top>>63), top|behind>>8
+		}
+		if r.Advance(size - len(data)); strict && overlong != 0 {
+			r.Failf("a character takes more than three bytes")
+		}
 	}
-	for _, b := range data {
-		n += int(b >> 7)
-	}
-	return n
-}
-
-// hasOverlongUnit looks for three continuation bytes in a row.
-func hasOverlongUnit(data []byte) bool {
-	le := binary.LittleEndian
-	var found uint64
-	for ; len(data) >= 34; data = data[32:] {
-		found |= le.Uint64(data)&le.Uint64(data[1:])&le.Uint64(data[2:]) | le.Uint64(data[8:])&le.Uint64(data[9:])&le.Uint64(data[10:]) |
-			le.Uint64(data[16:])&le.Uint64(data[17:])&le.Uint64(data[18:]) | le.Uint64(data[24:])&le.Uint64(data[25:])&le.Uint64(data[26:])
-	}
-	for ; len(data) >= 3; data = data[1:] {
-		found |= uint64(data[0] & data[1] & data[2])
-	}
-	return found&topBits != 0
 }
 
 func (s *text) Encode(w *wire.Writer, v value.Value) error {

@@ -31,7 +31,7 @@ func appendUnits(dst []byte, r *wire.Reader, n int) []byte {
 		dst, data = wire.AppendUnit(dst, unit), data[size:]
 	}
 	r.Advance(len(r.Buffered()) - len(data))
-	checkUnits(r, n) // It says what is wrong with any that are left.
+	skipUnits(r, n, true) // It says what is wrong with any that are left.
 	return dst
 }
 
