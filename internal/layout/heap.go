@@ -20,7 +20,7 @@ type heap struct {
 func (h *heap) Scan(ctx context.Context, request Request) iter.Seq2[*Entry, error] {
 	return func(yield func(*Entry, error) bool) {
 		h.eachGroup(ctx, request, yield, func(s *stream) groupReader {
-			scan := &heapScan{heap: h, sequence: sequence{yield: yield}, request: request, stream: s}
+			scan := &heapScan{heap: h, sequence: sequence{yield: yield, head: newHead()}, request: request, stream: s}
 			return scan.group
 		})
 	}

@@ -30,8 +30,11 @@ type splitter struct {
 }
 
 func newSplitter(request Request, yield func(*Entry, error) bool) splitter {
-	return splitter{request: request, yield: yield}
+	return splitter{request: request, yield: yield, head: newHead()}
 }
+
+// newHead has room to spare, which lets a short key be checked and copied as one block.
+func newHead() []byte { return make([]byte, 0, 4*wire.ShortText) }
 
 // splitKey takes a key without its key group prefix. The entry borrows only its map key from it.
 func (s *splitter) splitKey(state *State, key []byte) error {
