@@ -47,7 +47,11 @@ func (b *Batch) Create(ctx context.Context, location string) (Writer, error) {
 	if !b.local {
 		return b.Store.Create(ctx, location)
 	}
-	return b.create(ctx, location)
+	file, err := b.create(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
 func (b *Batch) create(ctx context.Context, location string) (*localWriter, error) {
@@ -57,9 +61,7 @@ func (b *Batch) create(ctx context.Context, location string) (*localWriter, erro
 	}
 	b.creating.Lock()
 	defer b.creating.Unlock()
-	w := &localWriter{ctx: ctx, name: name, batch: b}
-	w.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	return w, w.named(err)
+	return (&localWriter{ctx: ctx, name: name, batch: b}).open(name, os.O_CREATE|os.O_EXCL, usualMode)
 }
 
 // commit leaves a whole file to be synced in the background.

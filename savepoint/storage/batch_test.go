@@ -29,8 +29,8 @@ func TestABatchKeepsOnlyWhatIsCommitted(t *testing.T) {
 	if _, short := errors.AsType[*storage.TruncatedError](copyOf(files+1, "short")); !short {
 		t.Error("a copy beyond the end of its source did not say so")
 	}
-	if err := copyOf(1, "7"); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("a second file of one name: %v", err)
+	if file, err := batch.Create(t.Context(), storage.Join(dir, "7")); file != nil || !errors.Is(err, fs.ErrExist) {
+		t.Errorf("a second file of one name: %v, %v", file, err)
 	}
 	if err := batch.Sync(); err != nil {
 		t.Fatal(err)

@@ -21,6 +21,8 @@ const writeBackSize = 8 << 20
 // kernel far less than fresh ones, and pushes out nothing that is still to be read.
 const keptCached = 2 * writeBackSize
 
+const usualMode fs.FileMode = 0o666
+
 const partialPrefix = ".partial-"
 
 // PartialName returns a new name for a file that is still being written.
@@ -48,11 +50,10 @@ func createLocal(ctx context.Context, location string) (*localWriter, error) {
 		return nil, err
 	}
 	w := &localWriter{ctx: ctx, name: name}
-	mode := fs.FileMode(0o666)
+	mode := usualMode
 	if old, err := os.Stat(name); err == nil {
 		if w.inPlace = !old.Mode().IsRegular(); w.inPlace {
-			w.file, err = os.OpenFile(name, os.O_WRONLY, 0)
-			return w, err
+			return w.open(name, 0, 0)
 		}
 		mode = old.Mode().Perm() // A private file stays private.
 		if w.name, err = filepath.EvalSymlinks(name); err != nil {
@@ -63,8 +64,14 @@ func createLocal(ctx context.Context, location string) (*localWriter, error) {
 	if w.changed, err = makeDir(dir); err != nil {
 		return nil, err
 	}
-	w.file, err = os.OpenFile(filepath.Join(dir, PartialName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	return w, w.named(err)
+	return w.open(filepath.Join(dir, PartialName()), os.O_CREATE|os.O_EXCL, mode)
+}
+
+func (w *localWriter) open(name string, flags int, mode fs.FileMode) (_ *localWriter, err error) {
+	if w.file, err = os.OpenFile(name, os.O_WRONLY|flags, mode); err != nil {
+		return nil, w.named(err)
+	}
+	return w, nil
 }
 
 // makeDir returns the directories that must be synced for a new file in dir to last.
