@@ -19,7 +19,7 @@ func (d *differ) compareUnits(ctx context.Context) error {
 	}
 	var small []*diffUnit
 	for _, unit := range d.units {
-		if unit.aligned || unit.oldBytes() <= d.budget {
+		if unit.aligned || unit.bytes(oldSide) <= d.budget {
 			small = append(small, unit)
 		} else if err := d.compareUnit(ctx, unit, workers, d.jobs); err != nil {
 			return err
@@ -44,7 +44,8 @@ type unitJoin struct {
 	parallel int // how many of them this unit may use
 	hidden   [2]hiddenRows
 	operator *operatorPair
-	bundles  bool // which both sides must agree on
+	// Both sides must agree on whether a key's rows come as runs, and whole keys as bundles.
+	runs, bundles bool
 
 	growing sync.Mutex
 	growth  *keyTable
@@ -53,7 +54,10 @@ type unitJoin struct {
 func (d *differ) compareUnit(ctx context.Context, unit *diffUnit, workers chan *matcher, jobs int) error {
 	u := &unitJoin{differ: d, ctx: ctx, workers: workers, parallel: jobs, growth: newKeyTable(d.budget)}
 	defer u.growth.release()
-	u.operator, u.bundles = unit.operator, !unit.operator.scattered.Load()
+	// Runs would send all that came or went to disk, where single rows are settled against an old side in memory.
+	grown := unit.bytes(newSide) - unit.bytes(oldSide)
+	u.runs = unit.bytes(oldSide) > d.budget || max(grown, -grown) < d.budget/8
+	u.operator, u.bundles = unit.operator, u.runs && !unit.operator.scattered.Load()
 	var sources [2][]recordSource
 	for side, splits := range unit.splits {
 		u.hidden[side].aligned = unit.aligned
@@ -65,7 +69,7 @@ func (d *differ) compareUnit(ctx context.Context, unit *diffUnit, workers chan *
 	if unit.aligned {
 		join = u.joinInStep
 	}
-	if err := join(ctx, sources, unit.oldBytes()); err != nil {
+	if err := join(ctx, sources, unit.bytes(oldSide)); err != nil {
 		return err
 	}
 	for side := range u.hidden {

@@ -18,8 +18,8 @@ type diffUnit struct {
 	aligned bool
 }
 
-func (u *diffUnit) oldBytes() (total int64) {
-	for _, split := range u.splits[oldSide] {
+func (u *diffUnit) bytes(side int) (total int64) {
+	for _, split := range u.splits[side] {
 		total += split.Bytes
 	}
 	return total

@@ -19,7 +19,9 @@ type recorder struct {
 	err    error
 }
 
-func (u *unitJoin) hasRuns(pair *statePair) bool { return pair.folds || pair.bundles && u.bundles }
+func (u *unitJoin) hasRuns(pair *statePair) bool {
+	return pair.folds && u.runs || pair.bundles && u.bundles
+}
 
 func (u *unitJoin) folding(f *form) layout.Folding {
 	switch {

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -13,6 +15,7 @@ import (
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/savepoint"
+	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
 // These set the shortcuts of diff and verify against reading and decoding one row at a time.
@@ -105,6 +108,34 @@ func TestDiffShowsALargeValueThatChanged(t *testing.T) {
 	_, rows = diff(t, withText("a", 1), withText("b", 1), savepoint.DefaultMemory)
 	if len(rows) != 1 || string(rows[0].Old) != fmt.Sprintf(`"%900000s%900000s"`, "", "a") || string(rows[0].New[1799999:]) != ` b"` {
 		t.Errorf("%.100v", rows)
+	}
+}
+
+func TestALargeValueThatIsCutShortIsDamage(t *testing.T) {
+	for _, size := range []int{600 << 10, 2 << 20} {
+		b, keys := newBuilder(t, false, false), []builtKey{{name: "k", entries: []builtRow{{text: strings.Repeat("x", size)}}}}
+		whole, cut := b.build(t, keys, nil), b.build(t, keys, nil)
+		changeFile(t, neededPaths(t, cut)[0], func(data []byte) []byte { return data[:size/2] })
+		if findings := verify(t, cut); len(withCode(findings, "data-damaged")) != 1 || len(withCode(findings, "row-undecodable")) > 0 {
+			t.Error(findings)
+		}
+		for _, sides := range [][2]*savepoint.Savepoint{{whole, cut}, {cut, whole}} {
+			_, err := inspect.Diff(t.Context(), sides[0], sides[1], inspect.DiffOptions{})
+			if _, truncated := errors.AsType[*storage.TruncatedError](err); !truncated {
+				t.Errorf("diff gives %v", err)
+			}
+		}
+	}
+}
+
+func TestAStateThatGrewNeedsNoDisk(t *testing.T) {
+	b, keys := newBuilder(t, false, false), randomKeys(rand.New(rand.NewPCG(12, 13)))
+	old, now := b.build(t, []builtKey{{name: "long", list: []builtRow{{}}}}, nil), b.build(t, keys, nil)
+	for _, name := range []string{"TMPDIR", "TMP"} {
+		t.Setenv(name, filepath.Join(old.MetadataFile, "no directory"))
+	}
+	if _, rows := diff(t, old, now, 1<<20); len(rows) < 20_000 {
+		t.Errorf("only %d rows differ", len(rows))
 	}
 }
 

@@ -168,7 +168,7 @@ func countEntries(data, head []byte, most int, usual *[2]serde.Usual) (rows, sto
 			break
 		}
 		end := keyEnd + 4 + size
-		if usual != nil && !(usual[0].Fits(data[stored+4+len(head):keyEnd]) && usual[1].Fits(data[keyEnd+5:end])) {
+		if usual != nil && (!usual[0].Fits(data[stored+4+len(head):keyEnd]) || !usual[1].Fits(data[keyEnd+5:end])) {
 			break
 		}
 		stored = end
