@@ -78,7 +78,7 @@ func (g *rowGroup) add(row *savepoint.Row) error {
 	if extra == nil {
 		g.overflowColumn.Null(0, 0)
 	} else {
-		g.overflowColumn.Bytes(0, extra)
+		g.overflowColumn.JSON(0, extra)
 	}
 	return g.table.EndRow(int(row.Size()) + g.runSize + len(extra))
 }

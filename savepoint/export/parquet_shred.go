@@ -56,7 +56,7 @@ func (s *shredder) putMisfit(n *node, repetition uint8, v value.Value) {
 		n.null(repetition)
 	case n.kind == value.Union:
 		s.text = v.AppendJSON(s.text[:0])
-		n.leaf.Bytes(repetition, s.text)
+		n.leaf.JSON(repetition, s.text)
 	case kind == value.Int && n.kind == value.Decimal && n.shape == uint64Shape:
 		number, _ := v.Int()
 		n.leaf.Int128(repetition, 0, uint64(number))

@@ -25,6 +25,8 @@ type Column struct {
 	sealedSize int
 
 	maxDefinition, maxRepetition uint8
+	plainText                    bool // its JSON must not be declared as such
+	schemaIndex                  int
 	constant                     bool
 	physical                     format.Type
 	path                         []string

@@ -52,6 +52,10 @@ func (f *File) Add(t *Table) error {
 			Type: c.physical, PathInSchema: c.path, Codec: format.Snappy, DataPageOffset: f.offset,
 			Encoding: []format.Encoding{format.Plain, format.RLE}, Statistics: format.Statistics{NullCount: c.nulls},
 		}
+		if c.plainText {
+			declared := &f.schema[c.schemaIndex]
+			declared.LogicalType, declared.ConvertedType = String.LogicalType, String.ConvertedType
+		}
 		if c.constant {
 			meta.DictionaryPageOffset, meta.DataPageOffset, meta.Encoding = f.offset, f.offset+c.dictionarySize, append(meta.Encoding, format.RLEDictionary)
 		}

@@ -104,7 +104,9 @@ func (g Group) Group(name string, occurs format.FieldRepetitionType, typ Type) G
 // Column adds a column.
 func (g Group) Column(name string, occurs format.FieldRepetitionType, typ Type) *Column {
 	leaf := g.Group(name, occurs, typ)
-	column := &Column{table: g.table, physical: typ.Type.V, path: leaf.path, maxDefinition: leaf.Definition, maxRepetition: leaf.Repetition}
+	column := &Column{
+		table: g.table, schemaIndex: leaf.at, physical: typ.Type.V, path: leaf.path, maxDefinition: leaf.Definition, maxRepetition: leaf.Repetition,
+	}
 	g.table.Columns = append(g.table.Columns, column)
 	return column
 }

@@ -68,3 +68,25 @@ func TestRepeatedValuesCrossPages(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONWithALoneSurrogateIsDeclaredAString(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"a":"\ud800"}`: "STRING", `"\\\udfff"`: "STRING", `"\n\u001b"`: "JSON", `"C:\\ud800"`: "JSON", `1`: "JSON",
+	} {
+		table, root := NewTable()
+		column := root.Group("record", Optional, Struct).Column("any", Optional, JSON)
+		column.JSON(0, []byte(text))
+		var out bytes.Buffer
+		file, err := NewFile(&out, table)
+		if err := errors.Join(err, table.EndRow(1), file.Add(table), file.Close()); err != nil {
+			t.Fatal(err)
+		}
+		read, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := read.Root().Column("record").Column("any").Type().String(); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
