@@ -80,7 +80,7 @@ func ListFiles(ctx context.Context, snapshots ...*savepoint.Savepoint) (*FileLis
 		if len(outside) > 0 {
 			notes = append(notes, report.Finding{
 				Code: "files-outside", Severity: report.Note,
-				Problem: fmt.Sprintf("%s needs %s outside %s, such as %s.", storage.Base(sp.Dir), counted(len(outside), "file"), homeOf(sp), outside[0].Path),
+				Problem: fmt.Sprintf("%s needs %s outside %s, such as %s.", storage.Base(sp.Dir), report.Counted(len(outside), "file"), homeOf(sp), outside[0].Path),
 				Remedy:  "Keep those directories, or make a self-contained copy: " + remedy.Migrate(sp),
 			})
 		}
@@ -182,7 +182,7 @@ func (l *FileList) Report() report.Report {
 	for _, file := range l.Files {
 		table.Add(report.Text(string(file.Status)), report.Bytes(file.Bytes), report.Text(file.Path))
 	}
-	summary := fmt.Sprintf("%s, %s.", counted(len(l.Files), "file"), report.Bytes(l.Bytes))
+	summary := fmt.Sprintf("%s, %s.", report.Counted(len(l.Files), "file"), report.Bytes(l.Bytes))
 	if faulty := slices.DeleteFunc(slices.Clone(l.Files), func(f File) bool { return f.Status == FileOK }); len(faulty) > 0 {
 		summary += fmt.Sprintf(" Missing or damaged: %s.", report.Count(len(faulty)))
 	}

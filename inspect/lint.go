@@ -130,7 +130,7 @@ func (r *LintResult) Report() report.Report {
 	for _, finding := range r.Findings {
 		counts[finding.Severity]++
 	}
-	summary := fmt.Sprintf("%s, %s, %s.", counted(counts[report.Error], "error"), counted(counts[report.Warning], "warning"), counted(counts[report.Note], "note"))
+	summary := fmt.Sprintf("%s, %s, %s.", report.Counted(counts[report.Error], "error"), report.Counted(counts[report.Warning], "warning"), report.Counted(counts[report.Note], "note"))
 	if len(r.Findings) == 0 {
 		summary = "No findings."
 	}

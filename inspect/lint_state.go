@@ -32,7 +32,7 @@ func (l *linter) union(state *savepoint.State, stats *StateStats) {
 	restored := stats.Bytes * int64(op.Parallelism)
 	l.add(warningIf(restored >= l.limits.UnionBytes), "union-blow-up", op.Location(state.Name),
 		fmt.Sprintf("On every restore, each subtask loads all %s (%s) of this union state onto its heap: %s at parallelism %d.",
-			counted(stats.Rows, "element"), report.Bytes(stats.Bytes), report.Bytes(restored), op.Parallelism),
+			report.Counted(stats.Rows, "element"), report.Bytes(stats.Bytes), report.Bytes(restored), op.Parallelism),
 		"Keep it small, or move the job to even-split or keyed state.")
 }
 
@@ -77,7 +77,7 @@ func (l *linter) broadcast(ctx context.Context, op *savepoint.Operator) error {
 		var holders []string
 		for i, c := range copies {
 			if largest = max(largest, c.bytes); i < 3 {
-				holders = append(holders, fmt.Sprintf("%s in subtasks %s", counted(c.rows, "row"), listRuns(c.subtasks)))
+				holders = append(holders, fmt.Sprintf("%s in subtasks %s", report.Counted(c.rows, "row"), listRuns(c.subtasks)))
 			}
 		}
 		l.onHeap(op.Location(name), "Each subtask", largest)
@@ -95,7 +95,7 @@ func (l *linter) ttl(state *savepoint.State, stats *StateStats) {
 		return
 	}
 	op := state.Operator
-	problem := fmt.Sprintf("It has %s under %s and no TTL, so it shrinks only where the job clears it.", report.Bytes(stats.Bytes), counted(stats.Keys, "key"))
+	problem := fmt.Sprintf("It has %s under %s and no TTL, so it shrinks only where the job clears it.", report.Bytes(stats.Bytes), report.Counted(stats.Keys, "key"))
 	timerForEachKey := slices.ContainsFunc(l.stats[op.ID], func(s *StateStats) bool { return s.Kind == savepoint.KindTimer && s.Keys >= stats.Keys })
 	if timerForEachKey {
 		problem += " As many keys have timers, which may do that."
@@ -115,7 +115,7 @@ func (l *linter) skew(state *savepoint.State, stats *StateStats) {
 	for _, key := range stats.LargestKeys {
 		if key.Bytes >= l.limits.KeyBytes {
 			l.add(report.Warning, "giant-key", keyLocation(state, key),
-				fmt.Sprintf("Key %.80s holds %s in %s. No rescale can divide a key.", key.Key, report.Bytes(key.Bytes), counted(key.Rows, "row")),
+				fmt.Sprintf("Key %.80s holds %s in %s. No rescale can divide a key.", key.Key, report.Bytes(key.Bytes), report.Counted(key.Rows, "row")),
 				"Bound what a key gathers, or split it with a salt. Look at it: "+
 					remedy.Command("dump", l.sp, "--operator", op.ID.String(), "--state", state.Name, "--key", string(key.Key), "--limit", "20"))
 		}
@@ -131,7 +131,7 @@ func (l *linter) skew(state *savepoint.State, stats *StateStats) {
 }
 
 func (l *linter) timers(state *savepoint.State, stats *StateStats) {
-	at, problem := state.Operator.Location(state.Name), fmt.Sprintf("%s wait under %s", counted(stats.Rows, "timer"), counted(stats.Keys, "key"))
+	at, problem := state.Operator.Location(state.Name), fmt.Sprintf("%s wait under %s", report.Counted(stats.Rows, "timer"), report.Counted(stats.Keys, "key"))
 	if len(stats.LargestKeys) > 0 && stats.LargestKeys[0].Rows >= l.limits.TimersPerKey {
 		key := stats.LargestKeys[0]
 		at, problem = keyLocation(state, key), fmt.Sprintf("%s, %s of them under %.80s", problem, report.Count(key.Rows), key.Key)

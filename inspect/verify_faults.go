@@ -94,11 +94,4 @@ func listRuns(numbers []int) string {
 }
 
 // counted is "1 file" or "2,000 files".
-func counted[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return report.Count(n).String() + " " + noun
-}
-
 func sentence(err error) string { return strings.TrimSuffix(storage.Redact(err.Error()), ".") + "." }
