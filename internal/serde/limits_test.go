@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,13 +35,40 @@ func TestJavaValuesPastALimitAreOpaque(t *testing.T) {
 		"growth":  {doubling(8), doubling(60)},
 		"parts":   {nulls(1000), nulls(javaser.MaxItems + 1)},
 	} {
-		for data, want := range map[string]bool{c.within: false, c.past: true} {
-			got, err := decodeToJSON(newJavaSerialized(), []byte(data))
-			if opaque := errors.Is(err, ErrOpaque) || bytes.HasPrefix(got, []byte(`{"$opaque"`)); opaque != want || !opaque && err != nil {
-				t.Errorf("%s, %d bytes: got %.40s, %v", name, len(data), got, err)
-			}
+		t.Run(name, func(t *testing.T) { expectOpaquePast(t, newJavaSerialized(), c.within, c.past) })
+	}
+}
+
+func expectOpaquePast(t *testing.T, typ Type, within, past string) {
+	t.Helper()
+	for data, want := range map[string]bool{within: false, past: true} {
+		got, err := decodeToJSON(typ, []byte(data))
+		if opaque := errors.Is(err, ErrOpaque) || bytes.HasPrefix(got, []byte(`{"$opaque"`)); opaque != want || !opaque && err != nil {
+			t.Errorf("%d bytes: got %.40s, %v", len(data), got, err)
 		}
 	}
+}
+
+func TestKryoValuesPastALimitAreOpaque(t *testing.T) {
+	const (
+		class     = "\x01\x00"
+		outermost = class + "java.util.ArrayLis\xf4\x01"
+		inner     = class + "\x01"
+	)
+	vectors := serializerVectors(t)
+	typ := vectors[slices.IndexFunc(vectors, func(v *serializerVector) bool {
+		return strings.HasPrefix(v.name, "1.20") && strings.HasSuffix(v.name, "/kryo-jdk")
+	})].compile(t)
+	nested := func(levels int) string { return outermost + strings.Repeat("\x01"+inner, levels-1) + "\x00" }
+	doubling := func(levels byte) string {
+		data := outermost + strings.Repeat("\x02"+inner, int(levels)) + "\x00"
+		for level := levels; level > 0; level-- {
+			data += class + string([]byte{kryoFirstID + level})
+		}
+		return data
+	}
+	expectOpaquePast(t, typ, nested(value.MaxDepth), nested(value.MaxDepth+1))
+	expectOpaquePast(t, typ, doubling(8), doubling(60))
 }
 
 func TestVariantPastTheNestingLimitIsOpaque(t *testing.T) {
