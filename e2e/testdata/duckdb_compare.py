@@ -8,6 +8,7 @@ import collections
 import datetime
 import json
 import pathlib
+import struct
 import sys
 
 import duckdb
@@ -38,10 +39,19 @@ def float_value(text):
     return {"nan": "NaN", "-nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}.get(text) or float(text)
 
 
+def single_value(text):
+    """DuckDB prints some floats with a digit more than it takes to read them back."""
+    value = float_value(text)
+    if isinstance(value, float) and abs(value) < 1e38:
+        shorter = float(f"{value:.8g}")
+        return shorter if struct.pack("f", shorter) == struct.pack("f", value) else value
+    return value
+
+
 # For each type: SQL that gives it to Python with nothing lost, and the way from there to a row's JSON.
 SCALARS = {
     "blob": ("{}", lambda v: base64.b64encode(v).decode()),
-    "float": ("{}::VARCHAR", float_value),
+    "float": ("{}::VARCHAR", single_value),
     "double": ("{}::VARCHAR", float_value),
     "decimal": ("{}", lambda v: f"{v:f}"),
     "date": ("({} - DATE '1970-01-01')", date_text),
@@ -104,6 +114,8 @@ def main():
     for path in pathlib.Path(sys.argv[1]).glob("*.parquet"):
         for row in rows_of(path):
             overflow = row.pop("overflow") or {}
+            if isinstance(overflow, str):  # It holds a lone surrogate, and so is not declared as JSON.
+                overflow = json.loads(overflow)
             overflowed += bool(overflow)
             got[json.dumps(normal(row | overflow), sort_keys=True)] += 1
     if got != want:
