@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/keygroup"
 	"github.com/stateinspect/stateinspect/savepoint"
@@ -46,23 +47,23 @@ func newBuilder(t *testing.T, heap, ttl bool) *builder {
 	sp := openCase(t, "2.1.0-churn-hashmap-canonical")
 	if ttl {
 		dir := filepath.Join(t.TempDir(), "ttl")
-		must(sp.Rewrite(t.Context(), dir, savepoint.AddTTL("churn", "list", time.UnixMilli(1)), savepoint.AddTTL("churn", "map", time.UnixMilli(1))))(t)
+		must.Get(sp.Rewrite(t.Context(), dir, savepoint.AddTTL("churn", "list", time.UnixMilli(1)), savepoint.AddTTL("churn", "map", time.UnixMilli(1))))(t)
 		sp = open(t, dir, nil)
 	}
 	b := &builder{heap: heap, ttl: ttl, base: sp.MetadataFile}
 	keyed := storedOperator(b.parse(t), "churn").Subtasks[0].ManagedKeyed
 	if b.header = keyed.Stream.Data; b.header == nil {
-		b.header = must(os.ReadFile(filepath.Join(filepath.Dir(b.base), keyed.Stream.Path)))(t)
+		b.header = must.Get(os.ReadFile(filepath.Join(filepath.Dir(b.base), keyed.Stream.Path)))(t)
 	}
 	b.header = b.header[:keyed.Offsets[slices.IndexFunc(keyed.Offsets, func(offset int64) bool { return offset > 0 })]]
-	handles := must(sp.Operator("churn"))(t).Handles
-	b.states = must(handles[slices.IndexFunc(handles, (*savepoint.Handle).Keyed)].Header(t.Context()))(t).States
+	handles := must.Get(sp.Operator("churn"))(t).Handles
+	b.states = must.Get(handles[slices.IndexFunc(handles, (*savepoint.Handle).Keyed)].Header(t.Context()))(t).States
 	return b
 }
 
 func (b *builder) parse(t *testing.T) *metadata.Snapshot {
 	t.Helper()
-	return must(metadata.Parse(wire.NewReader(must(os.ReadFile(b.base))(t))))(t)
+	return must.Get(metadata.Parse(wire.NewReader(must.Get(os.ReadFile(b.base))(t))))(t)
 }
 
 // build lets damage, if not nil, change the key group's bytes.
@@ -84,8 +85,8 @@ func (b *builder) build(t *testing.T, keys []builtKey, damage func([]byte)) *sav
 	keyed.Stream = &metadata.Stream{Code: metadata.StreamRelative, Path: "keyed", Size: int64(len(w.Buf))}
 	op.Subtasks, snapshot.Operators = []*metadata.Subtask{{ManagedKeyed: keyed}}, []*metadata.Operator{op}
 	var stored bytes.Buffer
-	succeed(t, snapshot.Write(&stored, nil))
-	succeed(t, cmp.Or(os.WriteFile(filepath.Join(dir, "keyed"), w.Buf, 0o600), os.WriteFile(filepath.Join(dir, "_metadata"), stored.Bytes(), 0o600)))
+	must.Succeed(t, snapshot.Write(&stored, nil))
+	must.Succeed(t, cmp.Or(os.WriteFile(filepath.Join(dir, "keyed"), w.Buf, 0o600), os.WriteFile(filepath.Join(dir, "_metadata"), stored.Bytes(), 0o600)))
 	return open(t, dir, nil)
 }
 

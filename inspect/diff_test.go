@@ -17,6 +17,7 @@ import (
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
@@ -43,7 +44,7 @@ func diff(t *testing.T, old, now *savepoint.Savepoint, memory int64) (*inspect.D
 	t.Helper()
 	var rows []*inspect.RowDiff
 	old = open(t, old.MetadataFile, &savepoint.Options{Memory: memory})
-	return must(inspect.Diff(t.Context(), old, now, inspect.DiffOptions{Rows: func(row *inspect.RowDiff) error {
+	return must.Get(inspect.Diff(t.Context(), old, now, inspect.DiffOptions{Rows: func(row *inspect.RowDiff) error {
 		rows = append(rows, row)
 		return nil
 	}}))(t), rows
@@ -87,8 +88,8 @@ func keyedRows(t *testing.T, sp *savepoint.Savepoint) map[string]string {
 	t.Helper()
 	rows := map[string]string{}
 	for row, err := range sp.Rows(t.Context(), savepoint.Query{States: func(s *savepoint.State) bool { return s.Kind.Keyed() }}) {
-		succeed(t, err)
-		id, v := placeOf(t, must(row.MarshalJSON())(t), "value")
+		must.Succeed(t, err)
+		id, v := placeOf(t, must.Get(row.MarshalJSON())(t), "value")
 		rows[id] = v
 	}
 	return rows
@@ -97,7 +98,7 @@ func keyedRows(t *testing.T, sp *savepoint.Savepoint) map[string]string {
 func placeOf(t *testing.T, text []byte, field string) (place, content string) {
 	t.Helper()
 	var f map[string]json.RawMessage
-	succeed(t, json.Unmarshal(text, &f))
+	must.Succeed(t, json.Unmarshal(text, &f))
 	return fmt.Sprintf("%s %s %s %s %s %s %s", f["operator"], f["state"], f["key"], f["namespace"], f["map_key"], f["index"], f["timestamp"]), string(f[field])
 }
 
@@ -134,7 +135,7 @@ func TestDiffFindsWhatComparingEveryRowDoes(t *testing.T) {
 			var got []string
 			for _, row := range rows {
 				text := row.AppendJSON(nil)
-				if marshalled := must(json.Marshal(row))(t); !bytes.Equal(text, marshalled) {
+				if marshalled := must.Get(json.Marshal(row))(t); !bytes.Equal(text, marshalled) {
 					t.Fatalf("AppendJSON gives %s, and marshalling %s", text, marshalled)
 				}
 				id, v := placeOf(t, text, "old")
@@ -169,7 +170,7 @@ func TestDiffNamesTheFieldAndTheKeyThatGrew(t *testing.T) {
 		t.Error(mismatch)
 	}
 
-	largest := must(inspect.CollectStats(t.Context(), old, savepoint.Query{}, inspect.StatsOptions{}))(t).States[0].LargestKeys[0]
+	largest := must.Get(inspect.CollectStats(t.Context(), old, savepoint.Query{}, inspect.StatsOptions{}))(t).States[0].LargestKeys[0]
 	for _, memory := range diffBudgets {
 		difference, _ := diff(t, old, changedCase(t, demoCase, replacing("guest", "ghost")), memory)
 		if key := difference.Grown[0]; string(key.Key) != `"ghost"` || key.State != "history" || key.Bytes != largest.Bytes {

@@ -18,6 +18,7 @@ import (
 	"github.com/stateinspect/stateinspect/fixtures"
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
@@ -60,8 +61,8 @@ type tree struct {
 
 // newTree has a job under root, whose checkpoint is five days old and its files ten.
 func newTree(t *testing.T, name string) tree {
-	tr := tree{t, must(filepath.EvalSymlinks(t.TempDir()))(t)}
-	succeed(t, filepath.WalkDir(copyCase(t, name, tr.path("root", thisJob)), func(path string, entry fs.DirEntry, err error) error {
+	tr := tree{t, must.Get(filepath.EvalSymlinks(t.TempDir()))(t)}
+	must.Succeed(t, filepath.WalkDir(copyCase(t, name, tr.path("root", thisJob)), func(path string, entry fs.DirEntry, err error) error {
 		if tr.age(path, 10*day); entry.Name() == "_metadata" {
 			tr.age(path, 5*day)
 		}
@@ -73,29 +74,29 @@ func newTree(t *testing.T, name string) tree {
 func (tr tree) path(names ...string) string { return filepath.Join(tr.dir, filepath.Join(names...)) }
 
 func (tr tree) age(path string, age time.Duration) {
-	succeed(tr.t, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
+	must.Succeed(tr.t, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
 }
 
 func (tr tree) place(names ...string) string {
-	succeed(tr.t, os.MkdirAll(filepath.Dir(tr.path(names...)), 0o700))
+	must.Succeed(tr.t, os.MkdirAll(filepath.Dir(tr.path(names...)), 0o700))
 	return tr.path(names...)
 }
 
 func (tr tree) plant(age time.Duration, names ...string) string {
-	succeed(tr.t, os.WriteFile(tr.place(names...), []byte("stray"), 0o600))
+	must.Succeed(tr.t, os.WriteFile(tr.place(names...), []byte("stray"), 0o600))
 	tr.age(tr.path(names...), age)
 	return tr.path(names...)
 }
 
 func (tr tree) move(from string, to ...string) string {
-	succeed(tr.t, os.Rename(from, tr.place(to...)))
+	must.Succeed(tr.t, os.Rename(from, tr.place(to...)))
 	return tr.path(to...)
 }
 
 func (tr tree) wantOrphans(options inspect.OrphanOptions, roots []string, want ...string) {
 	tr.t.Helper()
 	var got []string
-	for _, file := range must(inspect.FindOrphans(tr.t.Context(), roots, options))(tr.t).Files {
+	for _, file := range must.Get(inspect.FindOrphans(tr.t.Context(), roots, options))(tr.t).Files {
 		got = append(got, file.Path)
 	}
 	slices.Sort(want)
@@ -116,11 +117,11 @@ func TestEverySnapshotSurvivesLosingItsOrphans(t *testing.T) {
 		}
 		tr := newTree(t, c.Name)
 		stray := tr.plant(20*day, "root", thisJob, "shared", "stray")
-		orphans := must(inspect.FindOrphans(t.Context(), []string{tr.path("root")}, inspect.OrphanOptions{}))(t)
+		orphans := must.Get(inspect.FindOrphans(t.Context(), []string{tr.path("root")}, inspect.OrphanOptions{}))(t)
 		for _, file := range orphans.Files {
-			succeed(t, os.Remove(file.Path))
+			must.Succeed(t, os.Remove(file.Path))
 		}
-		list := must(inspect.ListFiles(t.Context(), open(t, tr.path("root", thisJob), nil)))(t)
+		list := must.Get(inspect.ListFiles(t.Context(), open(t, tr.path("root", thisJob), nil)))(t)
 		if _, err := os.Stat(stray); err == nil || len(list.Findings) > 0 {
 			t.Errorf("%s: the orphans are %v, and without them: %v", c.Name, orphans.Files, list.Findings)
 		}
@@ -134,7 +135,7 @@ func TestOnlyOldCheckpointFilesAreOrphans(t *testing.T) {
 		tr.plant(6*day, "root", thisJob, "chk-2", "abandoned"),
 		tr.plant(6*day, "root", otherJob, "shared", "of-a-dead-job"),
 	}
-	needed := filepath.Base(must(filepath.Glob(tr.path("root", thisJob, "shared", "*-*-*")))(t)[0])
+	needed := filepath.Base(must.Get(filepath.Glob(tr.path("root", thisJob, "shared", "*-*-*")))(t)[0])
 	for _, name := range []string{
 		"taskowned/file", "shared/op_KeyedProcess_attempt_0/db/000012.sst", "chk-99/in-progress", "chk-4/._metadata.inprogress.1",
 		"dstl/log", "shared/." + needed + ".crc", "notes.txt", "../ha/default/completedCheckpoint1", "../team/shared/report.pdf",
@@ -150,7 +151,7 @@ func TestOnlyOldCheckpointFilesAreOrphans(t *testing.T) {
 	copyCase(t, "2.3.0-churn-forst-incremental", tr.path("root", "later"))
 	tr.wantUnderRoot(want...)
 
-	succeed(t, os.Symlink("root", tr.path("alias")))
+	must.Succeed(t, os.Symlink("root", tr.path("alias")))
 	t.Chdir(tr.dir)
 	tr.wantOrphans(inspect.OrphanOptions{}, []string{"./root/", "file://" + tr.path("root"), "root/" + thisJob, "alias"}, want...)
 }
@@ -176,14 +177,14 @@ func TestFilesThatASnapshotElsewhereNeedsAreNoOrphans(t *testing.T) {
 	tr.wantOrphans(inspect.OrphanOptions{}, []string{tr.path("root", thisJob)}, stray)
 
 	tr, checkpoint, stray = setUp()
-	succeed(t, os.Symlink(tr.move(checkpoint, "elsewhere", "kept"), tr.path("root", "pinned")))
-	succeed(t, os.Symlink("..", tr.path("root", thisJob, "loop")))
+	must.Succeed(t, os.Symlink(tr.move(checkpoint, "elsewhere", "kept"), tr.path("root", "pinned")))
+	must.Succeed(t, os.Symlink("..", tr.path("root", thisJob, "loop")))
 	tr.wantUnderRoot(stray)
 
 	tr, _, stray = setUp() // Entropy injection, and a link to a file of another name.
 	files := neededPaths(t, open(t, tr.path("root", thisJob), nil))
 	tr.move(files[0], "root", "x7Qa", thisJob, "shared", filepath.Base(files[0]))
-	succeed(t, os.Symlink(tr.move(files[1], "root", otherJob, "shared", "renamed"), files[1]))
+	must.Succeed(t, os.Symlink(tr.move(files[1], "root", otherJob, "shared", "renamed"), files[1]))
 	tr.wantUnderRoot(stray)
 }
 
@@ -196,7 +197,10 @@ func TestOrphansAreRefusedOnAnyDoubt(t *testing.T) {
 		},
 		"holds no _metadata": func(tree) string { return "root/" + thisJob + "/shared" },
 		"no such file":       func(tree) string { return "nowhere" },
-		"That link":          func(tr tree) string { succeed(t, os.Symlink("unmounted", tr.path("root", otherJob))); return "root" },
+		"That link": func(tr tree) string {
+			must.Succeed(t, os.Symlink("unmounted", tr.path("root", otherJob)))
+			return "root"
+		},
 	} {
 		tr := newTree(t, rocksCase)
 		if _, err := inspect.FindOrphans(t.Context(), []string{tr.path(spoil(tr))}, inspect.OrphanOptions{}); !strings.Contains(fmt.Sprint(err), says) {
@@ -232,7 +236,7 @@ func TestListFilesSaysWhatLiesOutside(t *testing.T) {
 	tr.move(tr.path("root", thisJob, "shared"), "old", "shared")
 	written := flinktest.Load(t, rocksCase).WrittenAt
 	sp := open(t, tr.path("root", thisJob), &savepoint.Options{MapPaths: []savepoint.PathMapping{{Old: written + "/shared", New: tr.path("old", "shared")}}})
-	list := must(inspect.ListFiles(t.Context(), sp))(t)
+	list := must.Get(inspect.ListFiles(t.Context(), sp))(t)
 	for _, file := range list.Files {
 		if file.Status != inspect.FileOK || file.Outside != strings.Contains(file.Path, "/old/") {
 			t.Errorf("%+v", file)

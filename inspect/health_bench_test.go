@@ -7,6 +7,7 @@ import (
 
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
@@ -15,7 +16,7 @@ func BenchmarkVerify(b *testing.B) {
 	b.SetBytes(sp.Bytes())
 	b.ReportAllocs()
 	for b.Loop() {
-		must(inspect.Verify(b.Context(), sp, savepoint.Query{}))(b)
+		must.Get(inspect.Verify(b.Context(), sp, savepoint.Query{}))(b)
 	}
 }
 
@@ -26,6 +27,6 @@ func BenchmarkDiff(b *testing.B) {
 	b.SetBytes(old.Bytes())
 	b.ReportAllocs()
 	for b.Loop() {
-		must(inspect.Diff(b.Context(), old, now, inspect.DiffOptions{}))(b)
+		must.Get(inspect.Diff(b.Context(), old, now, inspect.DiffOptions{}))(b)
 	}
 }

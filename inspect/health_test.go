@@ -8,6 +8,7 @@ import (
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/report"
 	"github.com/stateinspect/stateinspect/savepoint"
@@ -20,25 +21,9 @@ const (
 	rocksCase = "1.20.1-churn-rocksdb-incremental-rescaled"
 )
 
-// must unwraps a result: must(f())(t).
-func must[T any](result T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		succeed(t, err)
-		return result
-	}
-}
-
-func succeed(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t testing.TB, path string, options *savepoint.Options) *savepoint.Savepoint {
 	t.Helper()
-	return must(savepoint.Open(t.Context(), path, options))(t)
+	return must.Get(savepoint.Open(t.Context(), path, options))(t)
 }
 
 func openCase(t testing.TB, name string) *savepoint.Savepoint {
@@ -49,21 +34,21 @@ func openCase(t testing.TB, name string) *savepoint.Savepoint {
 // copyCase copies a case's snapshot to dir, and returns that.
 func copyCase(t testing.TB, name, dir string) string {
 	t.Helper()
-	succeed(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, name).Snapshot())))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, name).Snapshot())))
 	return dir
 }
 
 // changeFile replaces a file's content by what change makes of it.
 func changeFile(t testing.TB, path string, change func([]byte) []byte) {
 	t.Helper()
-	succeed(t, os.WriteFile(path, change(must(os.ReadFile(path))(t)), 0o600))
+	must.Succeed(t, os.WriteFile(path, change(must.Get(os.ReadFile(path))(t)), 0o600))
 }
 
 // changedCase is a copy of a case in which change has been through every file.
 func changedCase(t testing.TB, name string, change func([]byte) []byte) *savepoint.Savepoint {
 	t.Helper()
 	dir := copyCase(t, name, t.TempDir())
-	for _, path := range must(filepath.Glob(dir + "/*"))(t) {
+	for _, path := range must.Get(filepath.Glob(dir + "/*"))(t) {
 		changeFile(t, path, change)
 	}
 	return open(t, dir, nil)
@@ -73,11 +58,11 @@ func changedCase(t testing.TB, name string, change func([]byte) []byte) *savepoi
 func editedCase(t testing.TB, name string, edit func(*metadata.Snapshot)) *savepoint.Savepoint {
 	t.Helper()
 	path := open(t, copyCase(t, name, t.TempDir()), nil).MetadataFile
-	snapshot := must(metadata.Parse(wire.NewReader(must(os.ReadFile(path))(t))))(t)
+	snapshot := must.Get(metadata.Parse(wire.NewReader(must.Get(os.ReadFile(path))(t))))(t)
 	edit(snapshot)
-	file := must(os.Create(path))(t)
-	succeed(t, snapshot.Write(file, nil))
-	succeed(t, file.Close())
+	file := must.Get(os.Create(path))(t)
+	must.Succeed(t, snapshot.Write(file, nil))
+	must.Succeed(t, file.Close())
 	return open(t, path, nil)
 }
 

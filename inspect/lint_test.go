@@ -13,6 +13,7 @@ import (
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/report"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
@@ -41,7 +42,7 @@ func lint(t *testing.T, sp *savepoint.Savepoint, adjust ...func(*inspect.Thresho
 	for _, change := range adjust {
 		change(&limits)
 	}
-	findings := must(inspect.Lint(t.Context(), sp, limits))(t).Findings
+	findings := must.Get(inspect.Lint(t.Context(), sp, limits))(t).Findings
 	return slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Severity == report.Note })
 }
 
@@ -96,7 +97,7 @@ func TestNoTTLPassesOverTTLAndWindows(t *testing.T) {
 	limits := inspect.DefaultThresholds()
 	limits.NoTTLBytes = 1
 	var got []string
-	for _, f := range withCode(must(inspect.Lint(t.Context(), openCase(t, demoCase), limits))(t).Findings, "no-ttl") {
+	for _, f := range withCode(must.Get(inspect.Lint(t.Context(), openCase(t, demoCase), limits))(t).Findings, "no-ttl") {
 		got = append(got, f.State+" "+string(f.Severity))
 	}
 	if !slices.Equal(got, []string{"history note", "cart note"}) { // Only notes, since every key has a timer.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
@@ -154,7 +155,7 @@ func (d *damageSeen) note(kind string, err error) {
 func checkBothWays(t *testing.T, sp *savepoint.Savepoint) (damaged bool) {
 	t.Helper()
 	var plain, fast damageSeen
-	for _, split := range must(sp.Splits(t.Context(), savepoint.Query{}))(t) {
+	for _, split := range must.Get(sp.Splits(t.Context(), savepoint.Query{}))(t) {
 		for row, err := range split.Rows(t.Context()) {
 			if plain.note("scan", err); err == nil {
 				plain.Rows++

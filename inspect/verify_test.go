@@ -15,6 +15,7 @@ import (
 	"github.com/stateinspect/stateinspect/inspect"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/report"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
@@ -36,20 +37,20 @@ func ExampleVerify() {
 
 func verify(t *testing.T, sp *savepoint.Savepoint) []report.Finding {
 	t.Helper()
-	return must(inspect.Verify(t.Context(), sp, savepoint.Query{}))(t).Findings
+	return must.Get(inspect.Verify(t.Context(), sp, savepoint.Query{}))(t).Findings
 }
 
 func TestWhatFlinkWroteIsWholeInShardsToo(t *testing.T) {
 	for _, c := range flinktest.Cases(t) {
 		sp := open(t, c.Snapshot(), nil)
-		whole, merged := must(inspect.Verify(t.Context(), sp, savepoint.Query{}))(t), new(inspect.Verification)
+		whole, merged := must.Get(inspect.Verify(t.Context(), sp, savepoint.Query{}))(t), new(inspect.Verification)
 		for _, finding := range whole.Findings {
 			if finding.Code != "rows-unreachable" && finding.Code != "compressed-offsets" {
 				t.Errorf("%s: %s", c.Name, finding)
 			}
 		}
 		for i := range 3 {
-			merged.Merge(must(inspect.Verify(t.Context(), sp, savepoint.Query{Shard: savepoint.Shard{Index: i, Count: 3}}))(t))
+			merged.Merge(must.Get(inspect.Verify(t.Context(), sp, savepoint.Query{Shard: savepoint.Shard{Index: i, Count: 3}}))(t))
 		}
 		if merged.Rows != whole.Rows || merged.Files != whole.Files || !slices.Equal(merged.NotChecked, whole.NotChecked) || whole.Rows == 0 {
 			t.Errorf("%s: the shards give %+v, and the whole %+v", c.Name, merged, whole)
@@ -60,7 +61,7 @@ func TestWhatFlinkWroteIsWholeInShardsToo(t *testing.T) {
 // neededPaths leaves out _metadata.
 func neededPaths(t *testing.T, sp *savepoint.Savepoint) (paths []string) {
 	t.Helper()
-	for _, file := range must(inspect.ListFiles(t.Context(), sp))(t).Files[1:] {
+	for _, file := range must.Get(inspect.ListFiles(t.Context(), sp))(t).Files[1:] {
 		paths = append(paths, file.Path)
 	}
 	return paths
@@ -69,8 +70,8 @@ func neededPaths(t *testing.T, sp *savepoint.Savepoint) (paths []string) {
 func TestVerifyListsEveryFaultyFile(t *testing.T) {
 	sp := open(t, copyCase(t, zooCase, t.TempDir()), nil)
 	paths := neededPaths(t, sp)
-	succeed(t, os.Remove(paths[0]))
-	succeed(t, os.Remove(paths[1]))
+	must.Succeed(t, os.Remove(paths[0]))
+	must.Succeed(t, os.Remove(paths[1]))
 	changeFile(t, paths[2], func(data []byte) []byte { return data[:len(data)-9] })
 	changeFile(t, paths[3], func(data []byte) []byte { return append(data, 0) })
 	findings := verify(t, sp)
@@ -90,14 +91,14 @@ func TestVerifyNoticesAnyFileCutShort(t *testing.T) {
 			continue
 		}
 		dir := t.TempDir()
-		succeed(t, os.CopyFS(dir, os.DirFS(c.Snapshot())))
+		must.Succeed(t, os.CopyFS(dir, os.DirFS(c.Snapshot())))
 		for _, path := range neededPaths(t, open(t, dir, nil)) {
 			var whole []byte
 			changeFile(t, path, func(data []byte) []byte { whole = data; return data[:len(data)/8] })
 			if !report.HasErrors(verify(t, open(t, dir, nil))) {
 				t.Errorf("%s: an eighth of %s passes", c.Name, path)
 			}
-			succeed(t, os.WriteFile(path, whole, 0o600))
+			must.Succeed(t, os.WriteFile(path, whole, 0o600))
 		}
 	}
 }
@@ -106,7 +107,7 @@ func TestVerifyChecksEveryTableFile(t *testing.T) {
 	sp := open(t, copyCase(t, "1.18.1-churn-rocksdb-incremental", t.TempDir()), nil)
 	paths := slices.DeleteFunc(neededPaths(t, sp), func(path string) bool {
 		const tableMagic = "\xf7\xcf\xf4\x85\xb7\x41\xe2\x88"
-		return !bytes.HasSuffix(must(os.ReadFile(path))(t), []byte(tableMagic))
+		return !bytes.HasSuffix(must.Get(os.ReadFile(path))(t), []byte(tableMagic))
 	})
 	for _, path := range paths {
 		changeFile(t, path, func(data []byte) []byte { data[20] ^= 1; return data })

@@ -9,14 +9,15 @@ import (
 
 	"github.com/stateinspect/stateinspect/fixtures/verdicts"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/redistribute"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
 func checker(t *testing.T, old, against string) *redistribute.Checker {
 	t.Helper()
-	sp := must(savepoint.Open(t.Context(), old, nil))
-	return must(redistribute.NewChecker(t.Context(), sp, must(redistribute.ReadJob(t.Context(), against, nil))))
+	sp := must.Get(savepoint.Open(t.Context(), old, nil))(t)
+	return must.Get(redistribute.NewChecker(t.Context(), sp, must.Get(redistribute.ReadJob(t.Context(), against, nil))(t)))(t)
 }
 
 func TestChoicesChangeTheVerdict(t *testing.T) {
@@ -25,7 +26,7 @@ func TestChoicesChangeTheVerdict(t *testing.T) {
 	c := checker(t, filepath.Join(dir, "old"), filepath.Join(dir, "new"))
 	orphan, renamed, batcher := savepoint.IDOf("count-per-user"), savepoint.IDOf("count-by-user"), savepoint.IDOf("batcher")
 
-	if first := must(c.Check(redistribute.CheckOptions{})).Operators[0]; first.Status != redistribute.Orphaned || first.Likely.ID != renamed {
+	if first := must.Get(c.Check(redistribute.CheckOptions{}))(t).Operators[0]; first.Status != redistribute.Orphaned || first.Likely.ID != renamed {
 		t.Errorf("the first operator is %+v", first)
 	}
 	for name, step := range map[string]struct {
@@ -39,7 +40,7 @@ func TestChoicesChangeTheVerdict(t *testing.T) {
 		"paired with the wrong one": {
 			redistribute.CheckOptions{Pairs: pairs{orphan: batcher}, Drops: []savepoint.OperatorID{batcher}}, redistribute.LosesState, 1},
 	} {
-		if got := must(c.Check(step.options)); got.Verdict != step.want || len(got.Added) != step.added {
+		if got := must.Get(c.Check(step.options))(t); got.Verdict != step.want || len(got.Added) != step.added {
 			t.Errorf("%s: %s with %d new operators, want %s with %d", name, got.Verdict, len(got.Added), step.want, step.added)
 		}
 	}
@@ -51,7 +52,7 @@ func TestChoicesChangeTheVerdict(t *testing.T) {
 func TestEverySnapshotFitsItsOwnJob(t *testing.T) {
 	for _, c := range flinktest.Cases(t) {
 		for _, against := range []string{c.Snapshot(), filepath.Join(c.Dir, "plan.json"), filepath.Join(c.Dir, "rest-plan.json")} {
-			check := must(checker(t, c.Snapshot(), against).Check(redistribute.CheckOptions{Flink: c.Flink, Backend: c.Backend}))
+			check := must.Get(checker(t, c.Snapshot(), against).Check(redistribute.CheckOptions{Flink: c.Flink, Backend: c.Backend}))(t)
 			for _, finding := range check.Findings {
 				expected := finding.Code == "in-flight-data" || finding.Code == "operator-finished" ||
 					finding.Code == "operator-undecided" && against != c.Snapshot() ||
@@ -70,12 +71,12 @@ func TestALostFileSpoilsTheVerdict(t *testing.T) {
 	if err := os.CopyFS(copied, os.DirFS(c.Snapshot())); err != nil {
 		t.Fatal(err)
 	}
-	shared := must(filepath.Glob(filepath.Join(copied, "shared", "*")))
-	sst := slices.IndexFunc(shared, func(file string) bool { return strings.HasSuffix(string(must(os.ReadFile(file))), sstMagic) })
+	shared := must.Get(filepath.Glob(filepath.Join(copied, "shared", "*")))(t)
+	sst := slices.IndexFunc(shared, func(file string) bool { return strings.HasSuffix(string(must.Get(os.ReadFile(file))(t)), sstMagic) })
 	if err := os.Remove(shared[sst]); err != nil {
 		t.Fatal(err)
 	}
-	check := must(checker(t, copied, c.Snapshot()).Check(redistribute.CheckOptions{}))
+	check := must.Get(checker(t, copied, c.Snapshot()).Check(redistribute.CheckOptions{}))(t)
 	if check.Verdict != redistribute.Unknown || check.Findings[0].Code != "file-missing" {
 		t.Errorf("%s, %v", check.Verdict, check.Findings)
 	}

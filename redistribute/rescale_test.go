@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/keygroup"
 	"github.com/stateinspect/stateinspect/redistribute"
 	"github.com/stateinspect/stateinspect/report"
@@ -19,18 +20,10 @@ import (
 
 const demoCase = "2.3.0-demo-hashmap-canonical"
 
-// must fails the test, through a panic, on an error.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func load(t testing.TB, c flinktest.Case) (*savepoint.Savepoint, *redistribute.Distribution) {
 	t.Helper()
-	sp := must(savepoint.Open(t.Context(), c.Snapshot(), nil))
-	return sp, must(redistribute.Load(t.Context(), sp))
+	sp := must.Get(savepoint.Open(t.Context(), c.Snapshot(), nil))(t)
+	return sp, must.Get(redistribute.Load(t.Context(), sp))(t)
 }
 
 func operator(t *testing.T, plan *redistribute.Rescale, uid string) redistribute.OperatorRescale {
@@ -59,7 +52,7 @@ func TestRowsAreThoseThatFlinkRestored(t *testing.T) {
 			t.Run(fmt.Sprint(c.Name, "/", parallelism), func(t *testing.T) {
 				_, distribution := load(t, c)
 				var got bytes.Buffer
-				if findings := must(distribution.WriteRows(t.Context(), &got, parallelism)); report.HasErrors(findings) {
+				if findings := must.Get(distribution.WriteRows(t.Context(), &got, parallelism))(t); report.HasErrors(findings) {
 					t.Error(findings)
 				}
 				rules := flinktest.Rules{Operators: c.CompleteOperators, Restored: true}
@@ -86,9 +79,9 @@ func TestRowsAreThoseThatFlinkRestored(t *testing.T) {
 func TestReportAgreesWithRows(t *testing.T) {
 	_, distribution := load(t, flinktest.Load(t, demoCase))
 	for _, parallelism := range []int{1, 2, 3, 7, 128} {
-		plan := must(distribution.Rescale(parallelism))
+		plan := must.Get(distribution.Rescale(parallelism))(t)
 		var rows bytes.Buffer
-		must(distribution.WriteRows(t.Context(), &rows, parallelism))
+		must.Get(distribution.WriteRows(t.Context(), &rows, parallelism))(t)
 		hasOrders, parcels := map[int]bool{}, slices.Repeat([][]string{{}}, parallelism)
 		for line := range bytes.Lines(rows.Bytes()) {
 			var row struct {
@@ -125,7 +118,7 @@ func TestKeyedAndSplitBytesAreConserved(t *testing.T) {
 		sp, distribution := load(t, c)
 		conserved := map[savepoint.OperatorID]int64{}
 		for _, parallelism := range []int{0, 1, 3} {
-			for _, op := range must(distribution.Rescale(parallelism)).Operators {
+			for _, op := range must.Get(distribution.Rescale(parallelism))(t).Operators {
 				var sum int64
 				for _, subtask := range op.Subtasks {
 					sum += subtask.KeyedBytes + subtask.SplitBytes
@@ -135,7 +128,7 @@ func TestKeyedAndSplitBytesAreConserved(t *testing.T) {
 				} else if !seen {
 					conserved[op.ID] = sum
 				}
-				if stored := must(sp.Operator(op.ID.String())).Bytes; sum > stored && !op.Estimated {
+				if stored := must.Get(sp.Operator(op.ID.String()))(t).Bytes; sum > stored && !op.Estimated {
 					t.Errorf("%s: %s places %d bytes of %d", c.Name, op.Label(), sum, stored)
 				}
 			}
@@ -145,10 +138,10 @@ func TestKeyedAndSplitBytesAreConserved(t *testing.T) {
 
 func TestRocksDBIsEstimatedAndDownloadedWhole(t *testing.T) {
 	sp, distribution := load(t, flinktest.Load(t, "2.3.0-zoo-rocksdb-incremental"))
-	stored := must(sp.Operator("primitives"))
+	stored := must.Get(sp.Operator("primitives"))(t)
 	// Each old database is fetched by every subtask that owns some of its key groups.
 	for parallelism, copies := range map[int]int64{1: 1, stored.Parallelism: 1, 4 * stored.Parallelism: 4} {
-		op := operator(t, must(distribution.Rescale(parallelism)), "primitives")
+		op := operator(t, must.Get(distribution.Rescale(parallelism))(t), "primitives")
 		var downloads int64
 		for _, subtask := range op.Subtasks {
 			downloads += subtask.DownloadBytes
@@ -161,10 +154,10 @@ func TestRocksDBIsEstimatedAndDownloadedWhole(t *testing.T) {
 
 func TestParallelismAboveMaxIsABlocker(t *testing.T) {
 	_, distribution := load(t, flinktest.Load(t, demoCase))
-	if findings := must(distribution.Rescale(128)).Findings; report.HasErrors(findings) {
+	if findings := must.Get(distribution.Rescale(128))(t).Findings; report.HasErrors(findings) {
 		t.Errorf("128 of 128 is refused: %v", findings)
 	}
-	plan := must(distribution.Rescale(129))
+	plan := must.Get(distribution.Rescale(129))(t)
 	if diff := cmp.Diff([]string{"error parallelism-above-max"}, codes(plan.Findings)); diff != "" {
 		t.Error(diff)
 	}
@@ -175,10 +168,10 @@ func TestParallelismAboveMaxIsABlocker(t *testing.T) {
 
 func TestRehashFollowsTheRealKeys(t *testing.T) {
 	_, distribution := load(t, flinktest.Load(t, demoCase))
-	stored := operator(t, must(distribution.Rescale(0)), "orders").Bytes
+	stored := operator(t, must.Get(distribution.Rescale(0))(t), "orders").Bytes
 	for _, maxParallelism := range []int{720, 4, keygroup.UpperBound} { // All but the first come from the cache.
-		plan := must(must(distribution.Rehash(t.Context(), maxParallelism)).Rescale(3))
-		guest := must(redistribute.Locate("string", []string{"guest"}, 3, maxParallelism)).Keys[0]
+		plan := must.Get(must.Get(distribution.Rehash(t.Context(), maxParallelism))(t).Rescale(3))(t)
+		guest := must.Get(redistribute.Locate("string", []string{"guest"}, 3, maxParallelism))(t).Keys[0]
 		orders := operator(t, plan, "orders")
 		if orders.Heaviest.KeyGroup != guest.KeyGroup || orders.Bytes != stored || !orders.Estimated {
 			t.Errorf("at %d: %+v of %d bytes; guest is in %d, and %d are stored", maxParallelism, orders.Heaviest, orders.Bytes, guest.KeyGroup, stored)
@@ -196,9 +189,9 @@ func TestRehashedRowsLieWhereFlinkPutsThem(t *testing.T) {
 			continue
 		}
 		_, distribution := load(t, c)
-		rehashed := must(distribution.Rehash(t.Context(), 128))
+		rehashed := must.Get(distribution.Rehash(t.Context(), 128))(t)
 		var rows bytes.Buffer
-		findings := must(rehashed.WriteRows(t.Context(), &rows, 0))
+		findings := must.Get(rehashed.WriteRows(t.Context(), &rows, 0))(t)
 		if !slices.Contains(codes(findings), "error key-hash-unknown") || bytes.Contains(rows.Bytes(), []byte(c.OperatorID(t, "pojo-keys"))) {
 			t.Errorf("POJO keys were guessed at: %v", codes(findings))
 		}
@@ -225,13 +218,13 @@ func TestRehashedRowsLieWhereFlinkPutsThem(t *testing.T) {
 
 func TestSuggestionsAreRankedByTheSkewOfThePlan(t *testing.T) {
 	sp, _ := load(t, flinktest.Load(t, demoCase))
-	distribution := must(redistribute.Load(t.Context(), sp, must(sp.Operator("revenue"))))
-	suggestions := must(distribution.Suggest(10))
+	distribution := must.Get(redistribute.Load(t.Context(), sp, must.Get(sp.Operator("revenue"))(t)))(t)
+	suggestions := must.Get(distribution.Suggest(10))(t)
 	if suggestions.From != 5 || suggestions.To != 40 || len(suggestions.Ranked) != 36 {
 		t.Fatalf("%d suggestions from %d to %d", len(suggestions.Ranked), suggestions.From, suggestions.To)
 	}
 	for i, s := range suggestions.Ranked {
-		planned := must(distribution.Rescale(s.Parallelism)).Operators[0].Skew
+		planned := must.Get(distribution.Rescale(s.Parallelism))(t).Operators[0].Skew
 		if math.Abs(planned-s.Skew) > 1e-9 || i > 0 && s.Skew < suggestions.Ranked[i-1].Skew {
 			t.Errorf("rank %d: %+v, where the plan has skew %v", i, s, planned)
 		}
@@ -241,6 +234,6 @@ func TestSuggestionsAreRankedByTheSkewOfThePlan(t *testing.T) {
 func BenchmarkRescale(b *testing.B) {
 	_, distribution := load(b, flinktest.Load(b, demoCase))
 	for b.Loop() {
-		must(distribution.Rescale(100))
+		must.Get(distribution.Rescale(100))(b)
 	}
 }

@@ -11,34 +11,28 @@ import (
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // copyDemo copies the demo savepoint to dir, with each file's handle changed by repoint.
 func copyDemo(t *testing.T, dir string, repoint func(*metadata.Stream)) {
 	t.Helper()
-	must(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, demoCase).Snapshot())))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, demoCase).Snapshot())))
 	file := filepath.Join(dir, "_metadata")
 	data, err := os.ReadFile(file)
-	must(t, err)
+	must.Succeed(t, err)
 	snapshot, err := metadata.Parse(wire.NewReader(data))
-	must(t, err)
+	must.Succeed(t, err)
 	for _, stream := range snapshot.Streams() {
 		if stream.InFile() {
 			repoint(stream)
 		}
 	}
 	var out bytes.Buffer
-	must(t, snapshot.Write(&out, nil))
-	must(t, os.WriteFile(file, out.Bytes(), 0o600))
+	must.Succeed(t, snapshot.Write(&out, nil))
+	must.Succeed(t, os.WriteFile(file, out.Bytes(), 0o600))
 }
 
 // countRows returns the first failure.
@@ -62,7 +56,7 @@ func TestEveryWayToNameASnapshot(t *testing.T) {
 	for _, name := range []string{"chk-9", "chk-10"} {
 		copyDemo(t, filepath.Join(job, name), func(*metadata.Stream) {})
 	}
-	must(t, os.Mkdir(filepath.Join(job, "chk-11"), 0o700)) // still being written
+	must.Succeed(t, os.Mkdir(filepath.Join(job, "chk-11"), 0o700)) // still being written
 	newest := job + "/chk-10"
 	for _, location := range []string{newest, newest + "/", newest + "/_metadata", "file:" + newest, "file://" + newest + "/", job} {
 		sp, err := savepoint.Open(t.Context(), location, nil)
@@ -80,7 +74,7 @@ func TestEveryWayToNameASnapshot(t *testing.T) {
 
 func TestFilesOfACopyAreFound(t *testing.T) {
 	want, err := countRows(t, flinktest.Load(t, demoCase).Snapshot(), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	for name, c := range map[string]struct{ storedDir, copiedTo, mapFrom string }{
 		"beside chk-N":         {"s3://bucket/flink/job/shared", "job/shared", ""},
 		"in a subdirectory":    {"hdfs://nn/flink/job/shared/op_1/db", "job/shared/op_1/db", ""},
@@ -90,9 +84,9 @@ func TestFilesOfACopyAreFound(t *testing.T) {
 	} {
 		root := t.TempDir()
 		dir := filepath.Join(root, "job/chk-1")
-		must(t, os.MkdirAll(filepath.Join(root, c.copiedTo), 0o700))
+		must.Succeed(t, os.MkdirAll(filepath.Join(root, c.copiedTo), 0o700))
 		copyDemo(t, dir, func(stream *metadata.Stream) {
-			must(t, os.Rename(filepath.Join(dir, stream.Path), filepath.Join(root, c.copiedTo, stream.Path)))
+			must.Succeed(t, os.Rename(filepath.Join(dir, stream.Path), filepath.Join(root, c.copiedTo, stream.Path)))
 			stream.Code, stream.Path = metadata.StreamAbsolute, c.storedDir+"/"+stream.Path
 		})
 		var options savepoint.Options

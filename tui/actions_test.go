@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/inspect"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/migrate"
 )
@@ -17,11 +18,11 @@ func TestSavedPlanGivesTheVerdictShown(t *testing.T) {
 	u.press("x w enter").sees("stateinspect migrate shop --plan plan.yaml --output DEST")
 
 	text, err := os.ReadFile("plan.yaml")
-	must(t, err)
+	must.Succeed(t, err)
 	plan, err := migrate.Parse(text)
-	must(t, err)
+	must.Succeed(t, err)
 	edits, err := plan.Edits(t.Context(), &migrate.Env{Source: u.b.snapshot.sp})
-	must(t, err)
+	must.Succeed(t, err)
 	rewriteShop(t, "migrated", edits...)
 	browse(t, against(Options{Path: "migrated"}, changedJob)).sees("Verdict: MAPS", "matched carts carts 130 KiB")
 }
@@ -42,7 +43,7 @@ func TestWritingFiles(t *testing.T) {
 
 	u.press("o S w enter").sees("Wrote stats.txt")
 	stats, err := inspect.CollectStats(t.Context(), u.b.snapshot.sp, savepoint.Query{}, inspect.StatsOptions{Top: defaultTop, AsOf: u.b.options.Now})
-	must(t, err)
+	must.Succeed(t, err)
 	if text, err := os.ReadFile("stats.txt"); err != nil || string(text) != stats.Report().String() {
 		t.Errorf("stats.txt is not what stats prints: %s, %v", text, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // BenchmarkFirstScreen opens a snapshot and draws its operators.
@@ -50,7 +51,7 @@ func BenchmarkNextPage(b *testing.B) {
 	source := u.b.top().(*rowsView).window.source
 	read := func(r request) []entry {
 		found, err := source.read(b.Context(), r, func(page) {})
-		must(b, err)
+		must.Succeed(b, err)
 		return found.entries
 	}
 	start := read(request{anchor: afterAll, backward: true, count: 1})[0].rank

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/redistribute"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
@@ -126,19 +127,12 @@ var repository, _ = filepath.Abs("..")
 func compareFile(t testing.TB, file, got string) {
 	t.Helper()
 	if *update {
-		must(t, os.WriteFile(file, []byte(got), 0o644))
+		must.Succeed(t, os.WriteFile(file, []byte(got), 0o644))
 	}
 	want, err := os.ReadFile(file)
-	must(t, err)
+	must.Succeed(t, err)
 	if diff := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got, "\n")); diff != "" {
 		t.Errorf("%s differs; if that is meant, run go test ./tui -update (-want +got):\n%s", filepath.Base(file), diff)
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -147,7 +141,7 @@ func inShop(t testing.TB) Options {
 	t.Helper()
 	source := flinktest.Load(t, demo).Snapshot()
 	t.Chdir(t.TempDir())
-	must(t, os.CopyFS("shop", os.DirFS(source)))
+	must.Succeed(t, os.CopyFS("shop", os.DirFS(source)))
 	return Options{Path: "shop"}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/filter"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
@@ -24,7 +25,7 @@ func jsonOf(t *testing.T, row *savepoint.Row, err error) string {
 		return "error"
 	}
 	text, err := row.AppendJSON(nil)
-	must(t, err)
+	must.Succeed(t, err)
 	return string(text)
 }
 
@@ -36,7 +37,7 @@ func walk(t *testing.T, source *rowSource, r request) (all []entry) {
 	}
 	for {
 		found, err := source.read(t.Context(), r, func(page) {})
-		if must(t, err); r.backward {
+		if must.Succeed(t, err); r.backward {
 			all = slices.Concat(found.entries, all)
 		} else {
 			all = append(all, found.entries...)
@@ -52,10 +53,10 @@ func walk(t *testing.T, source *rowSource, r request) (all []entry) {
 
 func TestPagesHoldWhatDumpPrints(t *testing.T) {
 	odd, err := filter.Compile("key_group % 2 == 1")
-	must(t, err)
+	must.Succeed(t, err)
 	for _, name := range []string{demo, "1.20.1-churn-rocksdb-incremental-rescaled", "1.20.1-churn-hashmap-checkpoint-snappy", "2.3.0-churn-hashmap-checkpoint-changelog-rescaled"} {
 		sp, err := savepoint.Open(t.Context(), flinktest.Load(t, name).MetadataFile(), nil)
-		must(t, err)
+		must.Succeed(t, err)
 		for _, q := range []savepoint.Query{{}, {Filter: odd.NewTest}} {
 			var want []string
 			for row, err := range sp.Rows(t.Context(), q) {
@@ -63,7 +64,7 @@ func TestPagesHoldWhatDumpPrints(t *testing.T) {
 			}
 			slices.Sort(want)
 			source, err := newRowSource(t.Context(), sp, q, 1<<10)
-			must(t, err)
+			must.Succeed(t, err)
 			for _, bySize := range []bool{false, true} {
 				r := request{bySize: bySize, count: len(want)/7 + 1}
 				forward := walk(t, source, r)

@@ -11,13 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
 func TestFirstScreenNeedsOnlyMetadata(t *testing.T) {
 	options := inShop(t)
 	for _, file := range dataFiles(t, "shop") {
-		must(t, os.Remove(file))
+		must.Succeed(t, os.Remove(file))
 	}
 	launch(t, options).golden("first-screen")
 }
@@ -57,9 +58,9 @@ func TestFindingsScreen(t *testing.T) {
 func rewriteShop(t *testing.T, to string, edits ...savepoint.Edit) {
 	t.Helper()
 	sp, err := savepoint.Open(t.Context(), "shop", nil)
-	must(t, err)
+	must.Succeed(t, err)
 	_, err = sp.Rewrite(t.Context(), to, edits...)
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func importRow(state, kind, rest string) savepoint.Edit {
@@ -84,9 +85,9 @@ func TestPickerScreen(t *testing.T) {
 	inShop(t)
 	for i, dir := range []string{"all/savepoints/savepoint-1a2b", "all/job/chk-7", "all/job/chk-8"} {
 		rewriteShop(t, dir, savepoint.CheckpointID(int64(6+i)))
-		must(t, os.Chtimes(dir+"/_metadata", time.Time{}, time.Date(2026, time.March, 1+i, 9, 30, 0, 0, time.UTC)))
+		must.Succeed(t, os.Chtimes(dir+"/_metadata", time.Time{}, time.Date(2026, time.March, 1+i, 9, 30, 0, 0, time.UTC)))
 	}
-	must(t, os.MkdirAll("all/job/chk-9", 0o755))
+	must.Succeed(t, os.MkdirAll("all/job/chk-9", 0o755))
 	u := browse(t, Options{Path: "all"}).press("space j").golden("picker")
 	u.press("enter").sees("chk-7 → chk-8", "No difference")
 	u.press("esc esc j enter").sees("all › savepoint-1a2b", "savepoint 6")
@@ -101,7 +102,7 @@ func TestDirectoryWithoutSnapshots(t *testing.T) {
 func dataFiles(t *testing.T, dir string) []string {
 	t.Helper()
 	files, err := filepath.Glob(dir + "/*-*")
-	must(t, err)
+	must.Succeed(t, err)
 	return files
 }
 
@@ -111,15 +112,15 @@ func damageShop(t *testing.T) {
 	var largest fs.FileInfo
 	for _, file := range dataFiles(t, "shop") {
 		info, err := os.Stat(file)
-		if must(t, err); largest == nil || info.Size() > largest.Size() {
+		if must.Succeed(t, err); largest == nil || info.Size() > largest.Size() {
 			largest = info
 		}
 	}
-	must(t, os.Remove("shop/"+largest.Name()))
+	must.Succeed(t, os.Remove("shop/"+largest.Name()))
 	data, err := os.ReadFile("shop/_metadata")
-	must(t, err)
+	must.Succeed(t, err)
 	fixed := regexp.MustCompile(`[0-9a-f]`).ReplaceAllString(largest.Name(), "0")
-	must(t, os.WriteFile("shop/_metadata", []byte(strings.ReplaceAll(string(data), largest.Name(), fixed)), 0o644))
+	must.Succeed(t, os.WriteFile("shop/_metadata", []byte(strings.ReplaceAll(string(data), largest.Name(), fixed)), 0o644))
 }
 
 func TestDamageShowsInItsPlace(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // binaryVariable hands the command to the copy of the test that runs in a mount namespace of its own.
@@ -38,7 +39,7 @@ func rerunInNamespace(t *testing.T) {
 	}
 	err := child.Wait()
 	t.Log(&log)
-	if must(t, err); strings.Contains(log.String(), "--- SKIP") {
+	if must.Succeed(t, err); strings.Contains(log.String(), "--- SKIP") {
 		t.SkipNow()
 	}
 }
@@ -58,18 +59,18 @@ func mount(t *testing.T) disk {
 	if err := syscall.Mount("tmpfs", d.dir, "tmpfs", 0, roomy.String()); err != nil {
 		t.Skip("this machine refuses to mount a tmpfs:", err)
 	}
-	t.Cleanup(func() { must(t, syscall.Unmount(d.dir, 0)) })
+	t.Cleanup(func() { must.Succeed(t, syscall.Unmount(d.dir, 0)) })
 	return d
 }
 
 func (d disk) resize(t *testing.T, to limits) {
 	t.Helper()
-	must(t, syscall.Mount("tmpfs", d.dir, "tmpfs", syscall.MS_REMOUNT, to.String()))
+	must.Succeed(t, syscall.Mount("tmpfs", d.dir, "tmpfs", syscall.MS_REMOUNT, to.String()))
 }
 
 func (d disk) used(t *testing.T) limits {
 	var stat syscall.Statfs_t
-	must(t, syscall.Statfs(d.dir, &stat))
+	must.Succeed(t, syscall.Statfs(d.dir, &stat))
 	return limits{int(stat.Blocks - stat.Bfree), int(stat.Files - stat.Ffree)}
 }
 
@@ -186,10 +187,10 @@ func (b *bench) fillStdout(t *testing.T) {
 	d.resize(t, limits{pages, roomy.files})
 	run := func(line string, freePages int) {
 		out, err := os.Create(filepath.Join(d.dir, "stdout"))
-		must(t, err)
+		must.Succeed(t, err)
 		defer out.Close()
 		_, err = out.Write(make([]byte, (pages-freePages)*os.Getpagesize()))
-		must(t, err)
+		must.Succeed(t, err)
 		cmd := b.command(t, strings.Fields(line)...)
 		if cmd.Stdout = out; !expectFull(t, cmd, "stdout") {
 			t.Errorf("%s exits with 0", line)

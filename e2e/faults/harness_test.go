@@ -23,6 +23,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 var (
@@ -32,13 +33,6 @@ var (
 
 func newRandom(t *testing.T) *rand.Rand {
 	return rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(t.Name())))))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // A job is one way to write an output.
@@ -138,7 +132,7 @@ func (b *bench) finishAll(t *testing.T, lines [][]string) {
 // entries lists all that lies below dir.
 func entries(t *testing.T, dir string) (paths []string) {
 	t.Helper()
-	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	must.Succeed(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		paths = append(paths, path)
 		return err
 	}))
@@ -149,7 +143,7 @@ func checksums(t *testing.T, dir string) (sums []string) {
 	t.Helper()
 	for _, path := range entries(t, dir) {
 		data, err := os.ReadFile(path)
-		must(t, err)
+		must.Succeed(t, err)
 		sums = append(sums, fmt.Sprint(path, " ", crc32.ChecksumIEEE(data)))
 	}
 	return sums
@@ -163,14 +157,14 @@ func (c *content) addLines(t *testing.T, text []byte) {
 	for lines.Scan() {
 		c.add(lines.Bytes())
 	}
-	must(t, lines.Err())
+	must.Succeed(t, lines.Err())
 }
 
 func (c *content) add(row []byte) { c.rows, c.sum = c.rows+1, c.sum+uint64(crc32.ChecksumIEEE(row)) }
 
 func (c *content) addParquet(t *testing.T, data []byte) {
 	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
-	must(t, err)
+	must.Succeed(t, err)
 	var text []byte
 	for reader, rows := parquet.NewReader(file), make([]parquet.Row, 1000); err == nil; {
 		var n int

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 func TestSignalsLeaveTheOutputWholeOrAbsent(t *testing.T) {
@@ -44,7 +45,7 @@ func (b *bench) strike(t *testing.T, j job, step int, signal syscall.Signal, del
 	lines := j.lines(b.source, dir)
 	b.finishAll(t, lines[:step])
 	cmd := b.command(t, lines[step]...)
-	must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	defer time.AfterFunc(delay, func() { _ = cmd.Process.Signal(signal) }).Stop()
 	if cmd.Wait() == nil {
 		return false

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
@@ -24,9 +25,9 @@ func TestKeyGroupsOutOfOrderRestore(t *testing.T) {
 		t.Run(test.fixture, func(t *testing.T) {
 			c, out := flinktest.Load(t, test.fixture), filepath.Join(t.TempDir(), "out")
 			sp, err := savepoint.Open(t.Context(), c.Snapshot(), &savepoint.Options{Memory: 1 << 10})
-			must(t, err)
+			must.Succeed(t, err)
 			_, err = sp.Rewrite(t.Context(), out, savepoint.MaxParallelism("", 1024), test.edit)
-			must(t, err)
+			must.Succeed(t, err)
 			expect(t, c.Rows(t), flinktest.Restore(t, c.Job, out, test.restore), placement...)
 		})
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 func shop(t *testing.T, flink, backend string, args ...string) flinktest.Options {
@@ -71,7 +72,7 @@ func evolved(t *testing.T, rows []byte) []byte {
 		return row["key"] != "a" && row["state"] != "junk" && !expired
 	})
 	imported, err := os.ReadFile("jobs/new-rows.jsonl")
-	must(t, err)
+	must.Succeed(t, err)
 	rows = append(rows, edited(t, imported, func(row object) bool {
 		row["operator"] = id(row["operator"].(string))
 		return true

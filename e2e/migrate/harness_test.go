@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
@@ -21,13 +22,6 @@ type command string
 
 func build(t *testing.T) command { return command(flinktest.Binary(t)) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // migrate runs the command, and returns where the output lies after it has been moved.
 func (c command) migrate(t *testing.T, source string, edits ...string) string {
 	t.Helper()
@@ -35,7 +29,7 @@ func (c command) migrate(t *testing.T, source string, edits ...string) string {
 	if out, err := exec.Command(string(c), append([]string{"migrate", source, "--output", written}, edits...)...).CombinedOutput(); err != nil {
 		t.Fatalf("migrate %q: %v\n%s", edits, err, out)
 	}
-	must(t, os.Rename(written, moved))
+	must.Succeed(t, os.Rename(written, moved))
 	return moved
 }
 
@@ -48,8 +42,8 @@ func edited(t *testing.T, rows []byte, edit func(row object) bool) []byte {
 	for decoder := json.NewDecoder(bytes.NewReader(rows)); decoder.More(); {
 		var row object
 		decoder.UseNumber()
-		if must(t, decoder.Decode(&row)); edit(row) {
-			must(t, json.NewEncoder(&kept).Encode(row))
+		if must.Succeed(t, decoder.Decode(&row)); edit(row) {
+			must.Succeed(t, json.NewEncoder(&kept).Encode(row))
 		}
 	}
 	return kept.Bytes()

@@ -12,6 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
 
 	"github.com/stateinspect/stateinspect/e2e/stores/servers"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage/cloud"
 	"github.com/stateinspect/stateinspect/savepoint/storage/storagetest"
 )
@@ -31,7 +32,7 @@ func TestAzure(t *testing.T) {
 	t.Run("directory markers", func(t *testing.T) {
 		folder := &blockblob.UploadBufferOptions{Metadata: map[string]*string{"hdi_isfolder": new("true")}}
 		_, err := server.Client.NewBlockBlobClient("marked/chk-1").UploadBuffer(t.Context(), nil, folder)
-		must(t, err)
+		must.Succeed(t, err)
 		storagetest.Put(t, open("", 0), root+"/marked/chk-1/_metadata", nil)
 		expectOnlyFile(t, open("", 0), root+"/marked", "chk-1/_metadata")
 	})
@@ -56,7 +57,7 @@ func TestAzure(t *testing.T) {
 	})
 	t.Run("a SAS token", func(t *testing.T) {
 		signed, err := server.Client.GetSASURL(sas.ContainerPermissions{Read: true}, time.Now().Add(time.Hour), nil)
-		must(t, err)
+		must.Succeed(t, err)
 		_, token, _ := strings.Cut(signed, "?")
 		t.Setenv("AZURE_STORAGE_SAS_TOKEN", token)
 		storagetest.Expect(t, open("", 0), file, []byte("x"))

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -22,7 +23,7 @@ import (
 func upload(tb testing.TB, dir string, store storage.Store, location string) {
 	tb.Helper()
 	dir, err := filepath.Abs(dir)
-	must(tb, err)
+	must.Succeed(tb, err)
 	copyTree(tb, storage.Local{}, dir, store, location)
 }
 
@@ -39,13 +40,13 @@ func copyTree(tb testing.TB, from storage.Store, dir string, to storage.Store, l
 	var copiers errgroup.Group
 	copiers.SetLimit(4)
 	for file, err := range from.List(tb.Context(), dir, true) {
-		must(tb, err)
+		must.Succeed(tb, err)
 		blob := storage.Blob{Store: from, Location: file.Location, Size: file.Size}
 		copiers.Go(func() error {
 			return storage.Copy(tb.Context(), blob, to, storage.Join(location, strings.TrimPrefix(file.Location, dir)))
 		})
 	}
-	must(tb, copiers.Wait())
+	must.Succeed(tb, copiers.Wait())
 }
 
 var buildDir string
@@ -64,7 +65,7 @@ var build = sync.OnceValues(func() (string, error) { return flinktest.Build(buil
 func command(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
 	binary, err := build()
-	must(tb, err)
+	must.Succeed(tb, err)
 	return exec.CommandContext(tb.Context(), binary, args...)
 }
 

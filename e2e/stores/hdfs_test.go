@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/e2e/stores/servers"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage/hdfs"
 	"github.com/stateinspect/stateinspect/savepoint/storage/storagetest"
 )
@@ -66,7 +67,7 @@ func TestHDFS(t *testing.T) {
 		} {
 			conf += fmt.Sprintf("<property><name>%s</name><value>\r\n %s\r\n</value></property>", name, value)
 		}
-		must(t, os.WriteFile(filepath.Join(dir, "hdfs-site.xml"), []byte("\uFEFF<configuration>"+conf+"</configuration>"), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, "hdfs-site.xml"), []byte("\uFEFF<configuration>"+conf+"</configuration>"), 0o600))
 		t.Setenv("HADOOP_CONF_DIR", dir)
 		for _, location := range []string{"hdfs://prod/file", "hdfs:///file", "hdfs:/file"} {
 			storagetest.Expect(t, hdfs.New(hdfs.Options{}), location, []byte("x"))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/e2e/stores/servers"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // BenchmarkLatency scans a snapshot on S3, with and without 30 ms added to each request.
@@ -25,7 +26,7 @@ func BenchmarkLatency(b *testing.B) {
 				process := command(b, verb, location, "--s3-endpoint", proxy.Endpoint)
 				proxy.Reset(servers.Faults{Delay: delay})
 				began := time.Now()
-				must(b, process.Run())
+				must.Succeed(b, process.Run())
 				return time.Since(began), proxy.Reset(servers.Faults{})
 			}
 			prompt, delayed := time.Hour, time.Hour

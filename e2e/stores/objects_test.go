@@ -13,19 +13,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stateinspect/stateinspect/e2e/stores/servers"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 	"github.com/stateinspect/stateinspect/savepoint/storage/cloud"
 	"github.com/stateinspect/stateinspect/savepoint/storage/storagetest"
 )
 
 var flaky = servers.Faults{Throttle: 13, Drop: 17, Cut: 7}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // expectCause checks that an error names its cause, on one line and with no secret.
 func expectCause(t *testing.T, err error, words ...string) {
@@ -93,10 +87,10 @@ func testLongListing(t *testing.T, store storage.Store, dir string, files int) {
 	for i := range files {
 		writers.Go(func() error { return putError(t, store, fmt.Sprint(dir, "/", i), 0) })
 	}
-	must(t, writers.Wait())
+	must.Succeed(t, writers.Wait())
 	seen, listed := map[string]bool{}, 0
 	for info, err := range store.List(t.Context(), dir, true) {
-		must(t, err)
+		must.Succeed(t, err)
 		seen[info.Location] = true
 		listed++
 	}
@@ -112,7 +106,7 @@ func testServerSideCopy(t *testing.T, store storage.Store, proxy *servers.Proxy,
 	proxy.Reset(servers.Faults{})
 	storagetest.Put(t, mux, source, data)
 	proxy.Reset(servers.Faults{})
-	must(t, storage.Copy(t.Context(), storage.Blob{Store: mux, Location: source, Size: int64(size)}, mux, target))
+	must.Succeed(t, storage.Copy(t.Context(), storage.Blob{Store: mux, Location: source, Size: int64(size)}, mux, target))
 	if traffic := proxy.Reset(servers.Faults{}); traffic.Sent+traffic.Received > 10_000 {
 		t.Errorf("the copy passed through us: %+v", traffic)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/stateinspect/stateinspect/e2e/stores/servers"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 	"github.com/stateinspect/stateinspect/savepoint/storage/cloud"
 	"github.com/stateinspect/stateinspect/savepoint/storage/storagetest"
@@ -46,7 +47,7 @@ func TestS3(t *testing.T) {
 	t.Run("directory markers", func(t *testing.T) {
 		for _, key := range []string{"marked/", "marked/chk-1/", "marked/shared_$folder$", "marked/chk-1/_metadata"} {
 			_, err := server.Client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: aws.String(servers.Bucket), Key: &key, Body: strings.NewReader("")})
-			must(t, err)
+			must.Succeed(t, err)
 		}
 		expectOnlyFile(t, openS3("", 0), s3Root+"/marked", "chk-1/_metadata")
 	})
@@ -57,7 +58,7 @@ func expectOnlyFile(t *testing.T, store storage.Store, dir, name string) {
 	for recursive, want := range map[bool]string{true: name, false: storage.Dir(name)} {
 		var got []string
 		for info, err := range store.List(t.Context(), dir, recursive) {
-			must(t, err)
+			must.Succeed(t, err)
 			got = append(got, info.Location)
 		}
 		if len(got) != 1 || got[0] != storage.Join(dir, want) {
@@ -87,15 +88,15 @@ func testS3Abort(t *testing.T, server servers.S3) {
 	unfinished := func() int {
 		list, err := server.Client.ListMultipartUploads(t.Context(),
 			&s3.ListMultipartUploadsInput{Bucket: aws.String(servers.Bucket), Prefix: aws.String("unfinished")})
-		must(t, err)
+		must.Succeed(t, err)
 		return len(list.Uploads)
 	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	w, err := openS3("", 0).Create(ctx, s3Root+"/unfinished")
-	must(t, err)
+	must.Succeed(t, err)
 	_, err = w.Write(storagetest.Noise(17 << 20))
-	must(t, err)
+	must.Succeed(t, err)
 	before := unfinished()
 	interrupt()
 	w.Abort()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stateinspect/stateinspect/e2e/stores/servers"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 func TestShardedMigrateOnSparkSurvivesALostWorker(t *testing.T) {
@@ -81,7 +82,7 @@ func runOnSpark(t *testing.T, proxy *servers.Proxy, args []string) {
 		slices.Concat([]string{"--shards", strconv.Itoa(shards), "--program", command(t).Path}, args)...)
 	// A file, since a pipe would wait for whatever inherits it.
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	driver.Stdout, driver.Stderr = log, log
 	err = driver.Run()

@@ -21,6 +21,7 @@ import (
 	"github.com/stateinspect/stateinspect/e2e/stores/servers"
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
@@ -92,7 +93,7 @@ func testVerbs(t *testing.T, store storage.Store, root string, flags ...string) 
 		var rows []byte
 		for _, file := range append(files, dir+"/_SUCCESS") {
 			content, err := os.ReadFile(file)
-			must(t, err)
+			must.Succeed(t, err)
 			rows = append(rows, content...)
 		}
 		if diff := c.Diff(t, rows); diff != "" {
@@ -114,7 +115,7 @@ func testVerbs(t *testing.T, store storage.Store, root string, flags ...string) 
 func testUntouchedFilesStayOnTheServer(t *testing.T, proxy *servers.Proxy, root, flag string) {
 	t.Helper()
 	sp, err := savepoint.Open(t.Context(), flinktest.Load(t, demoCase).Snapshot(), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	smallest := slices.MinFunc(sp.Files(), func(a, b savepoint.File) int { return int(a.Bytes - b.Bytes) }).Bytes
 	proxy.Reset(servers.Faults{})
 	succeed(t, "migrate", root+"/savepoint", "--output", root+"/renamed", "--rename-uid", "orders=carts", flag, proxy.Endpoint)
@@ -147,7 +148,7 @@ func storedSizes(t *testing.T, op *savepoint.Operator) (headers int64, groups ma
 	for _, h := range op.Handles {
 		if h.Keyed() {
 			sizes, _, err := h.KeyGroupBytes(t.Context())
-			must(t, err)
+			must.Succeed(t, err)
 			headers += h.Bytes
 			for i, size := range sizes {
 				groups[h.KeyGroups.First+i] = size
@@ -163,15 +164,15 @@ func TestVerbsFetchOnlyWhatTheyNeed(t *testing.T) {
 	proxy := servers.StartProxy(t, servers.StartS3(t).Endpoint, servers.Faults{})
 	upload(t, c.Snapshot(), openS3("", 0), location)
 	sp, err := savepoint.Open(t.Context(), c.Snapshot(), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	orders, err := sp.Operator("orders")
-	must(t, err)
+	must.Succeed(t, err)
 	headers, groups := storedSizes(t, orders)
 	var row struct {
 		Key      string `json:"key"`
 		KeyGroup int    `json:"key_group"`
 	}
-	must(t, json.Unmarshal([]byte(succeed(t, "dump", c.Snapshot(), "--operator", "orders", "--state", "cart", "--limit", "1")), &row))
+	must.Succeed(t, json.Unmarshal([]byte(succeed(t, "dump", c.Snapshot(), "--operator", "orders", "--state", "cart", "--limit", "1")), &row))
 
 	const opening = 4 // a HEAD and a GET of _metadata, and a GET for each file's header
 	for _, limit := range []struct {
@@ -198,22 +199,22 @@ func TestVerbsFetchOnlyWhatTheyNeed(t *testing.T) {
 func uploadScattered(t *testing.T, c flinktest.Case, dir string, place func(name string) string) {
 	t.Helper()
 	data, err := os.ReadFile(c.MetadataFile())
-	must(t, err)
+	must.Succeed(t, err)
 	var reader wire.Reader
 	reader.Reset(data)
 	snapshot, err := metadata.Parse(&reader)
-	must(t, err)
+	must.Succeed(t, err)
 	store := openS3("", 0)
 	for _, stream := range snapshot.Streams() {
 		if stream.InFile() {
 			content, err := os.ReadFile(filepath.Join(c.Snapshot(), stream.Path))
-			must(t, err)
+			must.Succeed(t, err)
 			stream.Code, stream.Path = metadata.StreamAbsolute, place(stream.Path)
 			storagetest.Put(t, store, stream.Path, content)
 		}
 	}
 	var rewritten bytes.Buffer
-	must(t, snapshot.Write(&rewritten, nil))
+	must.Succeed(t, snapshot.Write(&rewritten, nil))
 	storagetest.Put(t, store, dir+"/_metadata", rewritten.Bytes())
 }
 

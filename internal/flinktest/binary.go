@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // Build builds the command into dir with the given build tags, and returns its path.
@@ -25,6 +27,6 @@ func Build(dir, tags string) (string, error) {
 func Binary(t testing.TB) string {
 	t.Helper()
 	binary, err := Build(t.TempDir(), "nocloud")
-	check(t, err)
+	must.Succeed(t, err)
 	return binary
 }

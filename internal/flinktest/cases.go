@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // CasesVariable is the environment variable that makes [Cases] list another folder, given as an absolute path.
@@ -51,7 +53,7 @@ type Operator struct {
 func Root(t testing.TB) string {
 	t.Helper()
 	dir, err := os.Getwd()
-	check(t, err)
+	must.Succeed(t, err)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			return dir
@@ -69,7 +71,7 @@ func Cases(t testing.TB) []Case {
 		folder = snapshots(t)
 	}
 	files, err := filepath.Glob(filepath.Join(folder, "*", "case.json"))
-	check(t, err)
+	must.Succeed(t, err)
 	if len(files) == 0 {
 		t.Fatalf("no cases in %s", folder)
 	}
@@ -94,9 +96,9 @@ func snapshots(t testing.TB) string {
 func load(t testing.TB, dir string) Case {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(dir, "case.json"))
-	check(t, err)
+	must.Succeed(t, err)
 	c := Case{Name: filepath.Base(dir), Dir: dir}
-	check(t, json.Unmarshal(text, &c))
+	must.Succeed(t, json.Unmarshal(text, &c))
 	return c
 }
 
@@ -128,7 +130,7 @@ func (c Case) Rows(t testing.TB) []byte {
 func (c Case) Restored(t testing.TB) map[int][]byte {
 	t.Helper()
 	files, err := os.ReadDir(c.Dir)
-	check(t, err)
+	must.Succeed(t, err)
 	rows := map[int][]byte{}
 	for _, file := range files {
 		var parallelism int
@@ -148,18 +150,11 @@ func (c Case) Diff(t testing.TB, got []byte) string {
 func gunzip(t testing.TB, path string) []byte {
 	t.Helper()
 	file, err := os.Open(path)
-	check(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	plain, err := gzip.NewReader(file)
-	check(t, err)
+	must.Succeed(t, err)
 	text, err := io.ReadAll(plain)
-	check(t, err)
+	must.Succeed(t, err)
 	return text
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // The releases that end-to-end checks run.
@@ -41,7 +43,7 @@ func Make(t testing.TB, job, format string, o Options) Case {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), fmt.Sprintf("%s-%s-%s-%s", o.Flink, job, o.Backend, format))
 	_, err := Run(t, append([]string{"make", job, "--format", format, "--out", dir}, o.args()...)...)
-	check(t, err)
+	must.Succeed(t, err)
 	return load(t, dir)
 }
 
@@ -50,7 +52,7 @@ func Make(t testing.TB, job, format string, o Options) Case {
 func Restore(t testing.TB, job, snapshot string, o Options) []byte {
 	t.Helper()
 	rows, err := TryRestore(t, job, snapshot, o)
-	check(t, err)
+	must.Succeed(t, err)
 	return rows
 }
 

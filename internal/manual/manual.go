@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // Need is what a block takes to run.
@@ -57,7 +58,7 @@ func Pages(t testing.TB) (pages []Page) {
 		paths, _ := filepath.Glob(filepath.Join(flinktest.Root(t), pattern))
 		for _, path := range paths {
 			text, err := os.ReadFile(path)
-			check(t, err)
+			must.Succeed(t, err)
 			pages = append(pages, Parse(path, string(text)))
 		}
 	}
@@ -87,11 +88,4 @@ func (p Page) Examples(need Need) (examples []Block) {
 // IsExample reports whether [Stage.Run] is meant for the block.
 func (b Block) IsExample() bool {
 	return b.Language == "go" || b.Language == "console" || b.Language == "sh" && Command.MatchString(b.Text)
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // props are the names that examples use, and the fixtures that stand behind them.
@@ -41,7 +42,7 @@ func NewStage(t testing.TB, page Page, binary string) Stage {
 	stage := Stage{t.TempDir(), binary}
 	for name := range props {
 		if top, _, _ := strings.Cut(name, "/"); strings.Contains(page.Text, top) && !regexp.MustCompile(`(?m)^(\$ )?stateinspect demo `+name).MatchString(page.Text) {
-			check(t, os.CopyFS(filepath.Join(stage.Dir, name), os.DirFS(Prop(t, name))))
+			must.Succeed(t, os.CopyFS(filepath.Join(stage.Dir, name), os.DirFS(Prop(t, name))))
 		}
 	}
 	return stage
@@ -74,7 +75,7 @@ func succeed(cmd *exec.Cmd, source string) error {
 
 func (s Stage) runProgram(t testing.TB, text string) error {
 	program := filepath.Join(t.TempDir(), "example")
-	check(t, os.WriteFile(program+".go", []byte(text), 0o600))
+	must.Succeed(t, os.WriteFile(program+".go", []byte(text), 0o600))
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", program+".exe", program+".go")
 	build.Dir = flinktest.Root(t)
 	if err := succeed(build, text); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -89,7 +90,7 @@ func TestCollisionsAreOneKindOfError(t *testing.T) {
 func TestACommitterThatStaysBehindIsPointedOut(t *testing.T) {
 	sp := rewrite(t, fixture(t, demo), savepoint.RenameUID("revenue", "Sink Committer: shipping"))
 	result, err := sp.Rewrite(t.Context(), t.TempDir(), savepoint.RenameUID("shipping", "parcels"))
-	must(t, err)
+	must.Succeed(t, err)
 	if len(result.Findings) != 1 || !strings.Contains(result.Findings[0].Remedy, "Sink Committer: shipping=Sink Committer: parcels") {
 		t.Errorf("got %v", result.Findings)
 	}
@@ -136,9 +137,9 @@ func TestErasingAKeyTakesItsTimers(t *testing.T) {
 
 func valuesOf(t *testing.T, sp *savepoint.Savepoint, q savepoint.Query) (values []string) {
 	for row, err := range sp.Rows(t.Context(), q) {
-		must(t, err)
+		must.Succeed(t, err)
 		v, err := row.Value()
-		must(t, err)
+		must.Succeed(t, err)
 		values = append(values, v.String())
 	}
 	return values
@@ -210,9 +211,9 @@ func TestADryRunReportsTheSame(t *testing.T) {
 	sp, dest := fixture(t, "1.20.1-churn-rocksdb-incremental-rescaled"), filepath.Join(t.TempDir(), "out")
 	changes := edits{savepoint.MaxParallelism("", 300), savepoint.DropState("churn", "sum"), savepoint.DeleteRows(savepoint.Query{State: "list"})}
 	dry, err := sp.Rewrite(t.Context(), dest, append(changes, savepoint.DryRun())...)
-	must(t, err)
+	must.Succeed(t, err)
 	written, err := sp.Rewrite(t.Context(), dest, changes...) // It would refuse an output that the dry run had touched.
-	must(t, err)
+	must.Succeed(t, err)
 	if diff := cmp.Diff(written.Changes, dry.Changes); diff != "" || dry.Bytes != written.Bytes || dry.Files != written.Files {
 		t.Errorf("the dry run has %d bytes in %d files, and the real one %d in %d\n%s", dry.Bytes, dry.Files, written.Bytes, written.Files, diff)
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 	"github.com/stateinspect/stateinspect/savepoint/value"
@@ -21,13 +22,6 @@ const (
 	demo = "2.3.0-demo-hashmap-canonical"
 	zoo  = "2.3.0-zoo-rocksdb-canonical"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // unsynced is the local disk without the waits that make a file durable.
 type unsynced struct{ storage.Store }
@@ -47,7 +41,7 @@ func (*unsyncedFile) Abort()          {}
 func open(t testing.TB, path string) *savepoint.Savepoint {
 	t.Helper()
 	sp, err := savepoint.Open(t.Context(), path, &savepoint.Options{Store: unsynced{storage.Local{}}})
-	must(t, err)
+	must.Succeed(t, err)
 	return sp
 }
 
@@ -59,7 +53,7 @@ func fixture(t testing.TB, name string) *savepoint.Savepoint {
 func rewrite(t testing.TB, sp *savepoint.Savepoint, edits ...savepoint.Edit) *savepoint.Savepoint {
 	t.Helper()
 	result, err := sp.Rewrite(t.Context(), filepath.Join(t.TempDir(), "out"), edits...)
-	must(t, err)
+	must.Succeed(t, err)
 	return open(t, result.Output)
 }
 
@@ -92,9 +86,9 @@ func dump(t testing.TB, sp *savepoint.Savepoint, q savepoint.Query) (rows []byte
 			hidden = true
 			continue
 		}
-		must(t, err)
+		must.Succeed(t, err)
 		rows, err = row.AppendJSON(rows)
-		must(t, err)
+		must.Succeed(t, err)
 		rows = append(rows, '\n')
 	}
 	return rows, hidden
@@ -124,7 +118,7 @@ func importing(rows string) savepoint.Edit {
 func parsed(t testing.TB, json string) value.Value {
 	t.Helper()
 	v, err := new(value.Tape).ParseJSON([]byte(json))
-	must(t, err)
+	must.Succeed(t, err)
 	return v
 }
 
@@ -140,14 +134,14 @@ func revising(q savepoint.Query, revise func() savepoint.Revision) savepoint.Edi
 func patched(t *testing.T, name, old, replacement string) *savepoint.Savepoint {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, name).Snapshot())))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, name).Snapshot())))
 	files, err := filepath.Glob(filepath.Join(dir, "*"))
-	must(t, err)
+	must.Succeed(t, err)
 	for _, file := range files {
 		data, err := os.ReadFile(file)
-		must(t, err)
+		must.Succeed(t, err)
 		if bytes.Contains(data, []byte(old)) {
-			must(t, os.WriteFile(file, bytes.Replace(data, []byte(old), []byte(replacement), 1), 0o666))
+			must.Succeed(t, os.WriteFile(file, bytes.Replace(data, []byte(old), []byte(replacement), 1), 0o666))
 			return open(t, dir)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -86,7 +87,7 @@ var reversibles = []reversible{
 	},
 	func(t *testing.T, _ *rand.Rand, sp *savepoint.Savepoint) (do, undo edits) {
 		op, err := sp.Operator("Anonymous counter")
-		must(t, err)
+		must.Succeed(t, err)
 		return edits{savepoint.DropOperator(op.ID.String())}, edits{savepoint.AddOperator(op, "")}
 	},
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
@@ -30,12 +31,12 @@ func TestLargeValuesKeepTheirBytes(t *testing.T) {
 	expectRows(t, want, rowsOf(t, rewrite(t, widened, savepoint.DropField(added))), rules)
 
 	files, err := filepath.Glob(filepath.Join(sp.Dir, "*-*"))
-	must(t, err)
+	must.Succeed(t, err)
 	for _, file := range files {
 		data, err := os.ReadFile(file)
-		must(t, err)
+		must.Succeed(t, err)
 		if at := strings.Index(string(data), "2abcdefg2abcdefg"); at >= 0 {
-			must(t, os.Truncate(file, int64(at+600<<10)))
+			must.Succeed(t, os.Truncate(file, int64(at+600<<10)))
 		}
 	}
 	expectRefusal(t, open(t, sp.Dir), "has no data at byte", savepoint.MaxParallelism("", 1000))

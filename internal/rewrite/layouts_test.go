@@ -9,6 +9,7 @@ import (
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
 	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
@@ -35,7 +36,7 @@ func headers(t *testing.T, sp *savepoint.Savepoint, slot savepoint.Slot) (all []
 		for _, h := range op.Handles {
 			if h.Slot == slot {
 				header, err := h.Header(t.Context())
-				must(t, err)
+				must.Succeed(t, err)
 				all = append(all, header)
 			}
 		}
@@ -45,9 +46,9 @@ func headers(t *testing.T, sp *savepoint.Savepoint, slot savepoint.Slot) (all []
 
 func metadataOf(t *testing.T, sp *savepoint.Savepoint) *metadata.Snapshot {
 	data, err := os.ReadFile(sp.MetadataFile)
-	must(t, err)
+	must.Succeed(t, err)
 	parsed, err := metadata.Parse(wire.NewReader(data))
-	must(t, err)
+	must.Succeed(t, err)
 	return parsed
 }
 
@@ -113,7 +114,7 @@ func expectKeysAdjacent(t *testing.T, sp *savepoint.Savepoint) {
 	for row, err := range sp.Rows(t.Context(), savepoint.Query{States: func(s *savepoint.State) bool {
 		return s.Kind.Keyed() && s.Kind != savepoint.KindTimer && s.Namespace == nil
 	}}) {
-		must(t, err)
+		must.Succeed(t, err)
 		state := row.Operator.ID.String() + row.State.Name
 		key := state + string(row.Bytes(savepoint.PartKey))
 		if seen[key] && last[state] != key {
@@ -147,7 +148,7 @@ func TestRenamesAndDropsWorkOnEverySnapshot(t *testing.T) {
 		var replacements, gone []string
 		for _, op := range sp.Operators {
 			states, err := op.States(t.Context())
-			must(t, err)
+			must.Succeed(t, err)
 			states = slices.DeleteFunc(states, func(s *savepoint.State) bool { return s.Kind == savepoint.KindTimer || s.Name == "" })
 			if len(states) < 2 {
 				continue
@@ -229,7 +230,7 @@ func TestForStIsConvertedOnlyOnRequest(t *testing.T) {
 func TestAnAddedOperatorTakesTheSnapshotsFormat(t *testing.T) {
 	other := fixture(t, "1.20.1-churn-rocksdb-checkpoint-heap-timers")
 	churn, err := other.Operator("churn")
-	must(t, err)
+	must.Succeed(t, err)
 	out := rewrite(t, fixture(t, demo), savepoint.AddOperator(churn, ""))
 	want, _ := dump(t, other, savepoint.Query{Operator: "churn"})
 	expectRows(t, append(want, rowsOf(t, fixture(t, demo))...), rowsOf(t, out), flinktest.Rules{})
@@ -240,7 +241,7 @@ func TestAnAddedOperatorTakesTheSnapshotsFormat(t *testing.T) {
 
 func BenchmarkRewrite(b *testing.B) {
 	sp, err := savepoint.Open(b.Context(), flinktest.BenchmarkSnapshot(b), nil)
-	must(b, err)
+	must.Succeed(b, err)
 	for name, edit := range map[string]savepoint.Edit{"max-parallelism": savepoint.MaxParallelism("", 1024), "compress": savepoint.Compress()} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(sp.Bytes())
@@ -248,8 +249,8 @@ func BenchmarkRewrite(b *testing.B) {
 			for b.Loop() {
 				dest := b.TempDir()
 				_, err := sp.Rewrite(b.Context(), dest, edit)
-				must(b, err)
-				must(b, os.RemoveAll(dest))
+				must.Succeed(b, err)
+				must.Succeed(b, os.RemoveAll(dest))
 			}
 		})
 	}

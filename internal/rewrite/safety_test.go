@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
@@ -87,9 +88,9 @@ func stoppedAt(t *testing.T, source string, stepsLeft int, failure error, edit s
 		return failure
 	}}
 	sp, err := savepoint.Open(ctx, source, &savepoint.Options{Store: store})
-	must(t, err)
+	must.Succeed(t, err)
 	if _, err = sp.Rewrite(ctx, dest, edit); stepsLeft >= 0 {
-		must(t, err)
+		must.Succeed(t, err)
 		return false
 	}
 	if _, statErr := os.Stat(dest); !errors.Is(err, failure) || !errors.Is(statErr, fs.ErrNotExist) {
@@ -101,8 +102,8 @@ func stoppedAt(t *testing.T, source string, stepsLeft int, failure error, edit s
 func TestTheOutputMustBeNewAndOutsideTheSource(t *testing.T) {
 	root := t.TempDir()
 	job, link, taken := filepath.Join(root, "job"), filepath.Join(root, "link"), filepath.Join(root, "taken")
-	must(t, os.CopyFS(job, os.DirFS(flinktest.Load(t, "1.20.1-churn-rocksdb-incremental-rescaled").Snapshot())))
-	must(t, errors.Join(os.Symlink(job, link), os.WriteFile(taken, nil, 0o666)))
+	must.Succeed(t, os.CopyFS(job, os.DirFS(flinktest.Load(t, "1.20.1-churn-rocksdb-incremental-rescaled").Snapshot())))
+	must.Succeed(t, errors.Join(os.Symlink(job, link), os.WriteFile(taken, nil, 0o666)))
 	sp := open(t, job)
 	for dest, reason := range map[string]string{
 		sp.Dir: "within the source", job + "/shared/new": "within the source", link + "/chk-99": "within the source", "file://" + job + "/x": "within the source",
@@ -113,15 +114,15 @@ func TestTheOutputMustBeNewAndOutsideTheSource(t *testing.T) {
 		}
 	}
 	_, err := sp.Rewrite(t.Context(), job+"-2")
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func TestDamageStopsARewriteUnlessItIsDropped(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, demo).Snapshot())))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(flinktest.Load(t, demo).Snapshot())))
 	files, err := filepath.Glob(filepath.Join(dir, "*-*"))
-	must(t, err)
-	must(t, os.Truncate(files[0], 30_000))
+	must.Succeed(t, err)
+	must.Succeed(t, os.Truncate(files[0], 30_000))
 	sp := open(t, dir)
 	for _, edit := range (edits{{}, savepoint.DryRun(), savepoint.MaxParallelism("", 256), savepoint.RenameState("orders", "cart", "basket")}) {
 		expectRefusal(t, sp, "has no data at byte 30000", edit)
@@ -133,7 +134,7 @@ func TestDamageStopsARewriteUnlessItIsDropped(t *testing.T) {
 func TestARetryTakesOverFromAnUnfinishedRun(t *testing.T) {
 	dest := filepath.Join(t.TempDir(), "out")
 	sp, err := savepoint.Open(t.Context(), flinktest.Load(t, demo).Snapshot(), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	var second *savepoint.Rewritten
 	retry := sync.OnceValue(func() (err error) {
 		if err = os.WriteFile(filepath.Join(dest, "abcdefg234-000001"), nil, 0o666); err == nil {
@@ -147,15 +148,15 @@ func TestARetryTakesOverFromAnUnfinishedRun(t *testing.T) {
 	if _, err := sp.Rewrite(t.Context(), dest, held); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("the first run ended with %v", err)
 	}
-	must(t, retry())
+	must.Succeed(t, retry())
 	expectRows(t, rowsOf(t, sp), rowsOf(t, open(t, dest)), flinktest.Rules{})
 	if entries, err := os.ReadDir(dest); len(entries) != second.Files {
 		t.Errorf("the second run wrote %d files, and there are %v (%v)", second.Files, entries, err)
 	}
 
-	must(t, os.Remove(filepath.Join(dest, "_metadata")))
+	must.Succeed(t, os.Remove(filepath.Join(dest, "_metadata")))
 	third, err := sp.Rewrite(t.Context(), dest)
-	must(t, err)
+	must.Succeed(t, err)
 	if entries, _ := os.ReadDir(dest); len(entries) != 2*second.Files-1 || len(third.Findings) != 1 {
 		t.Errorf("with no partial file to take away, %v are left, and the findings are %v", entries, third.Findings)
 	}
@@ -164,7 +165,7 @@ func TestARetryTakesOverFromAnUnfinishedRun(t *testing.T) {
 func TestARunThatLosesItsPartialFileCannotCommit(t *testing.T) {
 	dest := filepath.Join(t.TempDir(), "out")
 	sp, err := savepoint.Open(t.Context(), flinktest.Load(t, demo).Snapshot(), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	takeAway := sync.OnceValue(func() error {
 		partial, _ := filepath.Glob(filepath.Join(dest, ".partial-*"))
 		return os.Remove(strings.Join(partial, ""))

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	internal "github.com/stateinspect/stateinspect/internal/rewrite"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
@@ -205,7 +206,7 @@ func TestARunKilledAtAnyWriteCanBeRunAgain(t *testing.T) {
 		}
 		run.options.Jobs, run.options.Memory = 1, 16<<20 // Another machine takes over.
 		if _, err := run.all(t.Context()); !errors.Is(err, savepoint.ErrFinished) {
-			must(t, err)
+			must.Succeed(t, err)
 		}
 		run.expectWhole(t)
 	}
@@ -215,7 +216,7 @@ func TestATwinThatWakesAfterTheFinishLeavesNothing(t *testing.T) {
 	for _, phase := range []int{1, 2} {
 		run := rehashing(t, 2)
 		if phase == 2 {
-			must(t, run.phases(t.Context(), 1))
+			must.Succeed(t, run.phases(t.Context(), 1))
 		}
 		late := run
 		late.options.Store = hooked{run.options.Store, sync.OnceValue(func() error {
@@ -233,7 +234,7 @@ func TestAPieceThatLosesToItsTwinSucceeds(t *testing.T) {
 	for _, claimed := range []bool{false, true} {
 		run := newRun(t, demo, 1, savepoint.Compress())
 		if claimed {
-			must(t, run.phases(t.Context(), 1))
+			must.Succeed(t, run.phases(t.Context(), 1))
 		}
 		loser := run
 		loser.options.Store = hooked{run.options.Store, sync.OnceValue(func() error {
@@ -248,7 +249,7 @@ func TestAPieceThatLosesToItsTwinSucceeds(t *testing.T) {
 func TestASnapshotWithoutFilesIsKnownAsFinished(t *testing.T) {
 	run := newRun(t, "2.3.0-churn-hashmap-canonical", 2)
 	_, err := run.all(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	_, err = run.finish(t.Context())
 	expectError(t, err, savepoint.ErrFinished, "")
 	run.count++
@@ -263,7 +264,7 @@ func TestPiecesOfOtherRunsAreRefused(t *testing.T) {
 		return []savepoint.Edit{savepoint.AddTTL("orders", "cart", at), savepoint.MaxParallelism("", maxParallelism), importing(imported)}
 	}
 	run := newRun(t, demo, 2, edits(moment, 256, row)...)
-	must(t, run.phases(t.Context(), 1))
+	must.Succeed(t, run.phases(t.Context(), 1))
 	copied := rewrite(t, open(t, run.source)).Dir
 	for _, other := range []struct {
 		reason string
@@ -284,16 +285,16 @@ func TestPiecesOfOtherRunsAreRefused(t *testing.T) {
 		expectError(t, err, fs.ErrExist, other.reason)
 	}
 	_, err := run.all(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	run.expectWhole(t)
 }
 
 func flipLastByte(t *testing.T, file string) {
 	t.Helper()
 	data, err := os.ReadFile(file)
-	must(t, err)
+	must.Succeed(t, err)
 	data[len(data)-1]++
-	must(t, os.WriteFile(file, data, 0o666))
+	must.Succeed(t, os.WriteFile(file, data, 0o666))
 }
 
 func TestLostWorkIsNamedAndCanBeRedone(t *testing.T) {
@@ -307,7 +308,7 @@ func TestLostWorkIsNamedAndCanBeRedone(t *testing.T) {
 	redo(1, 1, false)
 	redo(1, 1, true)
 	expectError(t, run.phases(ctx, 2), savepoint.ErrIncomplete, "lacks 2 of the 3 pieces of phase 1 (0, 2)")
-	must(t, run.phases(ctx, 1))
+	must.Succeed(t, run.phases(ctx, 1))
 
 	flipLastByte(t, run.glob(t, "_shards/*.phase-1.0-*")[0])
 	expectError(t, run.phases(ctx, 2), savepoint.ErrIncomplete, "Run piece 0/3 of phase 1 again")
@@ -316,19 +317,19 @@ func TestLostWorkIsNamedAndCanBeRedone(t *testing.T) {
 	bundle := run.glob(t, "_shards/*.rows.2.*")[0]
 	flipLastByte(t, bundle)
 	expectError(t, run.phases(ctx, 2), savepoint.ErrIncomplete, "Run piece 2/3 of phase 1 again")
-	must(t, os.Remove(bundle))
+	must.Succeed(t, os.Remove(bundle))
 	redo(1, 2, false)
-	must(t, run.phases(ctx, 2))
+	must.Succeed(t, run.phases(ctx, 2))
 
-	must(t, os.Truncate(run.glob(t, "*-0*")[0], 10))
+	must.Succeed(t, os.Truncate(run.glob(t, "*-0*")[0], 10))
 	_, err := run.finish(ctx)
 	expectError(t, err, savepoint.ErrIncomplete, "of phase 2 again")
 	if _, err := savepoint.Open(ctx, run.dest, nil); err == nil {
 		t.Fatal("an unfinished output opens")
 	}
-	must(t, os.WriteFile(filepath.Join(run.dest, storage.PartialName()), nil, 0o666))
+	must.Succeed(t, os.WriteFile(filepath.Join(run.dest, storage.PartialName()), nil, 0o666))
 	_, err = run.all(ctx)
-	must(t, err)
+	must.Succeed(t, err)
 	run.expectWhole(t)
 }
 
@@ -346,13 +347,13 @@ func TestAnEditThatMatchesNothingInAnyPieceIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	for row, err := range open(t, run.source).Rows(t.Context(), savepoint.Query{Operator: "orders", State: "cart"}) {
-		must(t, err)
+		must.Succeed(t, err)
 		key, _ := row.Key()
 		run.edits, run.dest = []savepoint.Edit{deleting(key.String())}, t.TempDir()
 		break
 	}
 	_, err := run.all(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	run.expectWhole(t)
 }
 
@@ -372,10 +373,10 @@ func (l *readLog) Read(ctx context.Context, location string, offset, length int6
 
 func TestAPieceReadsOneRangeOfEachBundle(t *testing.T) {
 	run := newRun(t, demo, 3, savepoint.MaxParallelism("orders", 1000), savepoint.Parallelism("orders", 100))
-	must(t, run.phases(t.Context(), 1))
+	must.Succeed(t, run.phases(t.Context(), 1))
 	log := &readLog{Store: run.options.Store}
 	run.options.Store = log
-	must(t, run.phases(t.Context(), 2))
+	must.Succeed(t, run.phases(t.Context(), 2))
 	reads := slices.DeleteFunc(log.files, func(file string) bool { return !strings.Contains(file, ".rows.") })
 	if bundles := run.glob(t, "_shards/*.rows.*"); len(bundles) != 3 || len(reads) != 3*3 {
 		t.Errorf("3 pieces made %d bundles, and read %d ranges", len(bundles), len(reads))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
@@ -17,7 +18,7 @@ const tinyMemory = 1 << 10
 func withTinyMemory(t *testing.T, path string, store storage.Store) *savepoint.Savepoint {
 	t.Helper()
 	sp, err := savepoint.Open(t.Context(), path, &savepoint.Options{Store: store, Memory: tinyMemory})
-	must(t, err)
+	must.Succeed(t, err)
 	return sp
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -17,7 +18,7 @@ func BenchmarkScan(b *testing.B) {
 		files = listDirectory(b, *benchDirectory)
 	}
 	db, err := Open(b.Context(), files)
-	must(b, err)
+	must.Succeed(b, err)
 	b.ReportAllocs()
 	entries := 0
 	for b.Loop() {
@@ -26,7 +27,7 @@ func BenchmarkScan(b *testing.B) {
 			for it.Next() {
 				entries++
 			}
-			must(b, it.Err())
+			must.Succeed(b, it.Err())
 			it.Close()
 		}
 	}
@@ -35,11 +36,11 @@ func BenchmarkScan(b *testing.B) {
 
 func listDirectory(b *testing.B, dir string) []File {
 	entries, err := os.ReadDir(dir)
-	must(b, err)
+	must.Succeed(b, err)
 	var files []File
 	for _, entry := range entries {
 		info, err := entry.Info()
-		must(b, err)
+		must.Succeed(b, err)
 		blob := storage.Blob{Store: storage.Local{}, Location: filepath.Join(dir, entry.Name()), Size: info.Size()}
 		files = append(files, File{Name: entry.Name(), Blob: blob})
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -78,7 +79,7 @@ func TestCheckReadsFiltersAndListsEveryFile(t *testing.T) {
 	damaged := 0
 	for _, file := range slices.Concat(s.db(t).Family("two-level").runs...) {
 		table, err := file.load(t.Context())
-		must(t, err)
+		must.Succeed(t, err)
 		for name, filterIndex := range table.metaBlocks {
 			if strings.HasPrefix(name, "partitionedfilter.") {
 				s.contents[file.Name][filterIndex.offset-blockTrailerSize-1]++ // The last partition lies just ahead.

@@ -7,17 +7,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
 // withoutChecksums rewrites a table to have none, so that mutations reach the decoders behind them.
 func withoutChecksums(f *testing.F, file *tableFile, content []byte) []byte {
 	t, err := file.load(f.Context())
-	must(f, err)
+	must.Succeed(f, err)
 	metaindex, index, err := t.readFooter(f.Context())
-	must(f, err)
+	must.Succeed(f, err)
 	data, err := t.dataIndex(f.Context(), keyRange{})
-	must(f, err)
+	must.Succeed(f, err)
 	blocks := slices.Concat([]handle{metaindex, index}, t.index.blocks, data.blocks)
 	for _, h := range t.metaBlocks {
 		blocks = append(blocks, h)
@@ -60,7 +61,7 @@ func FuzzTable(f *testing.F) {
 func FuzzManifest(f *testing.F) {
 	for _, file := range loadSample(f, "rocksdb-8.10", "xxhash").files() {
 		if strings.HasPrefix(file.Name, "MANIFEST") {
-			must(f, readRecords(f.Context(), file, func(_ int64, record []byte) error {
+			must.Succeed(f, readRecords(f.Context(), file, func(_ int64, record []byte) error {
 				f.Add(bytes.Clone(record))
 				return nil
 			}))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -24,7 +25,7 @@ func TestScanMatchesRocksDB(t *testing.T) {
 			}
 			for _, files := range [][]File{s.files(), inMemory} {
 				got, err := readDatabase(t.Context(), files)
-				must(t, err)
+				must.Succeed(t, err)
 				if len(got) < 6 {
 					t.Errorf("read only %d families", len(got))
 				}
@@ -79,7 +80,7 @@ func checkRandomRanges(t *testing.T, family *Family, all []pair, random *rand.Ra
 func TestManyOverlappingFilesAreNotHeldOpen(t *testing.T) {
 	s := loadSample(t, "rocksdb-8.10", "many-files")
 	got, err := readDatabase(t.Context(), s.files())
-	must(t, err)
+	must.Succeed(t, err)
 	if diff := cmp.Diff(s.expected, got); diff != "" {
 		t.Error(diff)
 	}
@@ -97,7 +98,7 @@ func TestRequests(t *testing.T) {
 
 	s.requests = 0
 	_, err := scanAll(t.Context(), family, largeFileStart, nil)
-	must(t, err)
+	must.Succeed(t, err)
 	if s.requests != 2 {
 		t.Errorf("a scan of one file made %d requests, want one for its tail and one for its data", s.requests)
 	}
@@ -105,7 +106,7 @@ func TestRequests(t *testing.T) {
 	s.requests, s.requested = 0, 0
 	want := s.expected["state"][1000]
 	got, err := scanAll(t.Context(), family, []byte(want.Key), []byte(want.Key+"\x00"))
-	must(t, err)
+	must.Succeed(t, err)
 	if !slices.Equal(got, []pair{want}) || s.requests != 1 || s.requested > 1024 {
 		t.Errorf("a lookup gave %q with %d requests for %d bytes", got, s.requests, s.requested)
 	}
@@ -115,7 +116,7 @@ func TestSmallWindowsGiveTheSameBlocks(t *testing.T) {
 	s := loadSample(t, "rocksdb-8.10", "many-files")
 	file := overlapping(s.db(t).Family("state").runs[0], keyRange{lo: largeFileStart})[0]
 	table, err := file.load(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	for _, reader := range []*blockReader{{windowSize: 1}, {windowSize: 1000}, {windowSize: 1000, reopens: true}} {
 		reader.start(table.blockSource, table.index.blocks)
 		for i, h := range table.index.blocks {
@@ -123,7 +124,7 @@ func TestSmallWindowsGiveTheSameBlocks(t *testing.T) {
 				continue
 			}
 			got, err := reader.fetch(t.Context(), h)
-			must(t, err)
+			must.Succeed(t, err)
 			if !slices.Equal(got, s.contents[file.Name][h.offset:h.end()]) {
 				t.Fatalf("window of %d: block %d differs", reader.windowSize, i)
 			}
@@ -154,7 +155,7 @@ func TestDeadBytes(t *testing.T) {
 		defer it.Close()
 		for it.Next() {
 		}
-		must(t, it.Err())
+		must.Succeed(t, it.Err())
 		return it.DeadBytes()
 	}
 	if dead := deadIn(largeFileStart, nil); dead != 0 {
@@ -184,7 +185,7 @@ func TestEstimateSizes(t *testing.T) {
 		boundaries = append(boundaries, []byte{group})
 	}
 	sizes, err := family.EstimateSizes(t.Context(), boundaries)
-	must(t, err)
+	must.Succeed(t, err)
 	var total, stored int64
 	for _, size := range sizes {
 		total += size

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -35,18 +36,18 @@ type sample struct {
 func loadSample(t testing.TB, engine, name string) *sample {
 	t.Helper()
 	compressed, err := os.ReadFile("testdata/" + engine + ".tar.gz")
-	must(t, err)
+	must.Succeed(t, err)
 	plain, err := gzip.NewReader(bytes.NewReader(compressed))
-	must(t, err)
+	must.Succeed(t, err)
 	s := &sample{contents: map[string][]byte{}, expected: map[string][]pair{}}
 	for archive := tar.NewReader(plain); ; {
 		header, err := archive.Next()
 		if err == io.EOF {
 			return s
 		}
-		must(t, err)
+		must.Succeed(t, err)
 		content, err := io.ReadAll(archive)
-		must(t, err)
+		must.Succeed(t, err)
 		if dir, file := path.Split(header.Name); dir == "./"+name+"/" && file != "" {
 			s.contents[file] = content
 		} else if file == name+".expected" {
@@ -59,9 +60,9 @@ func (s *sample) expect(t testing.TB, listing string) {
 	for line := range strings.Lines(listing) {
 		fields := strings.Split(strings.TrimSuffix(line, "\n"), " ")
 		key, err := hex.DecodeString(fields[1])
-		must(t, err)
+		must.Succeed(t, err)
 		value, err := hex.DecodeString(fields[2])
-		must(t, err)
+		must.Succeed(t, err)
 		s.expected[fields[0]] = append(s.expected[fields[0]], pair{string(key), string(value)})
 	}
 }
@@ -77,7 +78,7 @@ func (s *sample) files() []File {
 func (s *sample) db(t testing.TB) *DB {
 	t.Helper()
 	db, err := Open(t.Context(), s.files())
-	must(t, err)
+	must.Succeed(t, err)
 	return db
 }
 
@@ -99,13 +100,6 @@ func (s sampleStream) Close() error {
 	defer s.owner.Unlock()
 	s.owner.open--
 	return nil
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func scanAll(ctx context.Context, family *Family, lo, hi []byte) ([]pair, error) {

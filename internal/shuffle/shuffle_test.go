@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/keygroup"
 )
 
@@ -25,13 +26,6 @@ func (c *collector) Begin(keyGroup, _ int) error {
 }
 
 func (c *collector) Write(p []byte) (int, error) { return c.data[len(c.data)-1].Write(p) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // The batch is so small, and the merger's memory too, that runs go to disk and are merged in several rounds.
 func TestEntriesArriveByGroupInTheirOrder(t *testing.T) {
@@ -51,19 +45,19 @@ func TestEntriesArriveByGroupInTheirOrder(t *testing.T) {
 			size = 300 << 10
 		}
 		want = append(want, e)
-		check(t, batch.AddFramed(e.group, e.state, binary.BigEndian.AppendUint32(nil, uint32(serial)), make([]byte, size)))
+		must.Succeed(t, batch.AddFramed(e.group, e.state, binary.BigEndian.AppendUint32(nil, uint32(serial)), make([]byte, size)))
 	}
-	check(t, batch.Flush())
+	must.Succeed(t, batch.Flush())
 
 	merger := Merger{Memory: 4 * smallestWindow}
 	for subtask := range parallelism {
 		var c collector
-		check(t, merger.Merge(t.Context(), Sections(p.Runs, subtask), &c))
+		must.Succeed(t, merger.Merge(t.Context(), Sections(p.Runs, subtask), &c))
 		for i, group := range c.groups {
 			if p.Subtask(group) != subtask {
 				t.Fatalf("subtask %d got group %d", subtask, group)
 			}
-			check(t, layout.ReadChunk(c.data[i].Bytes(), func(state int, key, _ []byte) error {
+			must.Succeed(t, layout.ReadChunk(c.data[i].Bytes(), func(state int, key, _ []byte) error {
 				got = append(got, entry{group, state, int(binary.BigEndian.Uint32(key))})
 				return nil
 			}))
@@ -82,7 +76,7 @@ func TestABatchDoesNotAllocatePerEntry(t *testing.T) {
 	key, group := []byte("some key"), 0
 	if allocations := testing.AllocsPerRun(10_000, func() {
 		group = (group + 37) % 128
-		check(t, batch.AddFramed(group, 0, key, key))
+		must.Succeed(t, batch.AddFramed(group, 0, key, key))
 	}); allocations > 0 {
 		t.Errorf("%v allocations for each entry", allocations)
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -57,7 +58,7 @@ func FuzzTextCell(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		cell, exact := appendTextCell(nil, []byte(text), nil)
 		// encoding/csv drops a CR before a line feed, so a byte that no cell holds stands in for it.
-		record := must[[]string](t)(csv.NewReader(bytes.NewReader(bytes.ReplaceAll(cell, []byte("\r"), []byte{0}))).Read())
+		record := must.Get(csv.NewReader(bytes.NewReader(bytes.ReplaceAll(cell, []byte("\r"), []byte{0}))).Read())(t)
 		record[0] = strings.ReplaceAll(record[0], "\x00", "\r")
 		unsafe := func(c rune) bool { return unicode.IsControl(c) && !strings.ContainsRune("\t\r\n", c) }
 		if len(record) != 1 || !utf8.Valid(cell) || bytes.ContainsFunc(cell, unsafe) || cell[0] != '"' && bytes.ContainsAny(cell, "\r;") ||
@@ -92,8 +93,8 @@ func TestOneTableHoldsEveryState(t *testing.T) {
 	for _, name := range []string{demoCase, zooCase, "1.20.1-sql-types-hashmap-canonical", "2.3.0-avro-hashmap-checkpoint"} {
 		sp := open(t, name, nil)
 		var out bytes.Buffer
-		result := must[Result](t)(CSV(t.Context(), sp, savepoint.Query{}, &out, Options{}))
-		records := must[[][]string](t)(csv.NewReader(&out).ReadAll())
+		result := must.Get(CSV(t.Context(), sp, savepoint.Query{}, &out, Options{}))(t)
+		records := must.Get(csv.NewReader(&out).ReadAll())(t)
 		header, columns := records[0], map[string]int{}
 		for i, column := range header {
 			columns[column] = i
@@ -104,7 +105,7 @@ func TestOneTableHoldsEveryState(t *testing.T) {
 		}
 		for i, record := range records[1:] {
 			var tape value.Tape
-			row, want := must[value.Value](t)(tape.ParseJSON(lines[i])), map[string]string{}
+			row, want := must.Get(tape.ParseJSON(lines[i]))(t), map[string]string{}
 			flatJSON("", row, columns, want)
 			exact := map[string]json.RawMessage{}
 			_ = json.Unmarshal([]byte(record[len(record)-1]), &exact) // Most are empty.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
@@ -20,23 +21,13 @@ const (
 
 func open(t testing.TB, name string, options *savepoint.Options) *savepoint.Savepoint {
 	t.Helper()
-	return must[*savepoint.Savepoint](t)(savepoint.Open(t.Context(), flinktest.Load(t, name).MetadataFile(), options))
-}
-
-func must[T any](t testing.TB) func(T, error) T {
-	return func(v T, err error) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return v
-	}
+	return must.Get(savepoint.Open(t.Context(), flinktest.Load(t, name).MetadataFile(), options))(t)
 }
 
 func jsonLines(t testing.TB, sp *savepoint.Savepoint, q savepoint.Query) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	must[Result](t)(JSONLines(t.Context(), sp, q, &out, Options{}))
+	must.Get(JSONLines(t.Context(), sp, q, &out, Options{}))(t)
 	return out.Bytes()
 }
 
@@ -46,7 +37,7 @@ func TestLimitGivesTheFirstRows(t *testing.T) {
 	total := int64(bytes.Count(all, []byte("\n")))
 	for _, limit := range []int64{1, 2, 17, 1000, total, total + 1} {
 		var out bytes.Buffer
-		result := must[Result](t)(JSONLines(t.Context(), sp, savepoint.Query{}, &out, Options{Limit: limit}))
+		result := must.Get(JSONLines(t.Context(), sp, savepoint.Query{}, &out, Options{Limit: limit}))(t)
 		lines := int64(bytes.Count(out.Bytes(), []byte("\n")))
 		if lines != min(limit, total) || result.Rows != lines || !bytes.HasPrefix(all, out.Bytes()) {
 			t.Errorf("limit %d: %d lines, and a count of %d", limit, lines, result.Rows)
@@ -135,7 +126,7 @@ func TestNoAllocationPerRow(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			out := must[file](t)((&job{sp: sp}).newFile(format, io.Discard, row.State)).newBatch()
+			out := must.Get((&job{sp: sp}).newFile(format, io.Discard, row.State))(t).newBatch()
 			// The average is rounded down, which leaves out the growing of buffers.
 			if allocations := testing.AllocsPerRun(5000, func() { err = out.add(row) }); allocations > 0 || err != nil {
 				t.Errorf("%s: %v allocations for each row, %v", format, allocations, err)
@@ -146,12 +137,12 @@ func TestNoAllocationPerRow(t *testing.T) {
 }
 
 func BenchmarkSave(b *testing.B) {
-	sp := must[*savepoint.Savepoint](b)(savepoint.Open(b.Context(), flinktest.BenchmarkSnapshot(b), nil))
+	sp := must.Get(savepoint.Open(b.Context(), flinktest.BenchmarkSnapshot(b), nil))(b)
 	for _, format := range formats {
 		b.Run(string(format), func(b *testing.B) {
 			b.SetBytes(sp.Bytes())
 			for dir, i := b.TempDir(), 0; b.Loop(); i++ {
-				must[Result](b)(Save(b.Context(), sp, savepoint.Query{}, Output{Location: fmt.Sprintf("%s/%d/", dir, i), Format: format}, Options{}))
+				must.Get(Save(b.Context(), sp, savepoint.Query{}, Output{Location: fmt.Sprintf("%s/%d/", dir, i), Format: format}, Options{}))(b)
 			}
 		})
 	}

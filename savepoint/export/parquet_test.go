@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/export/internal/parquetfile"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -33,7 +34,7 @@ func shred(t *testing.T, shape *value.Shape, fill func(*value.Tape)) (rows []par
 	}
 	begin()
 	var out bytes.Buffer
-	file, count := must[*parquetfile.File](t)(parquetfile.NewFile(&out, s.table)), 0
+	file, count := must.Get(parquetfile.NewFile(&out, s.table))(t), 0
 	for v := range tape.Value(value.Mark{}).Elems() {
 		s.put(top, 0, v)
 		err := s.table.EndRow(10_000)
@@ -41,9 +42,9 @@ func shred(t *testing.T, shape *value.Shape, fill func(*value.Tape)) (rows []par
 			err = errors.Join(err, file.Add(s.table))
 			begin()
 		}
-		must[int](t)(0, err)
+		must.Get(0, err)(t)
 	}
-	must[int](t)(0, errors.Join(file.Add(s.table), file.Close()))
+	must.Get(0, errors.Join(file.Add(s.table), file.Close()))(t)
 	reader := parquet.NewReader(bytes.NewReader(out.Bytes()))
 	for {
 		row := make([]parquet.Row, 1)
@@ -54,7 +55,7 @@ func shred(t *testing.T, shape *value.Shape, fill func(*value.Tape)) (rows []par
 		if errors.Is(err, io.EOF) {
 			return rows, s.inexact
 		}
-		must[int](t)(0, err)
+		must.Get(0, err)(t)
 	}
 }
 
@@ -75,7 +76,7 @@ func TestShredding(t *testing.T) {
 	parse := func(texts ...string) func(*value.Tape) {
 		return func(tape *value.Tape) {
 			for _, text := range texts {
-				must[value.Value](t)(tape.ParseJSON([]byte(text)))
+				must.Get(tape.ParseJSON([]byte(text)))(t)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package export
 import (
 	"testing"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 )
 
@@ -44,13 +45,13 @@ func TestRouterLeavesRoomForTheNextRow(t *testing.T) {
 		}
 		r := newRouter(budget, func(state *savepoint.State) (file, error) { return files[state], nil })
 		for i := range 2 * rows {
-			must[int](t)(0, r.add(&savepoint.Row{State: states[i%2]}))
+			must.Get(0, r.add(&savepoint.Row{State: states[i%2]}))(t)
 			if held+rowSize > budget {
 				t.Fatalf("rows of %d: it holds %d", rowSize, held)
 			}
 		}
-		must[int](t)(0, r.add(&savepoint.Row{State: states[2]}))
-		must[int](t)(0, r.close())
+		must.Get(0, r.add(&savepoint.Row{State: states[2]}))(t)
+		must.Get(0, r.close())(t)
 		if a, b, c := files[states[0]].rows, files[states[1]].rows, files[states[2]].rows; a != rows || b != rows || c != 1 {
 			t.Errorf("rows of %d: the files got %d, %d and %d", rowSize, a, b, c)
 		}

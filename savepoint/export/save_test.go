@@ -16,17 +16,18 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
-func glob(t *testing.T, pattern string) []string { return must[[]string](t)(filepath.Glob(pattern)) }
+func glob(t *testing.T, pattern string) []string { return must.Get(filepath.Glob(pattern))(t) }
 
 func sameRows(t *testing.T, want []byte, pattern string) {
 	t.Helper()
 	var got []byte
 	for _, name := range glob(t, pattern) {
-		got = append(got, must[[]byte](t)(os.ReadFile(name))...)
+		got = append(got, must.Get(os.ReadFile(name))(t)...)
 	}
 	if diff := flinktest.Diff(want, got, flinktest.Rules{}); diff != "" {
 		t.Error(diff)
@@ -44,11 +45,11 @@ func TestEveryFixtureExports(t *testing.T) {
 			}
 			store := newMemoryStore()
 			sp = open(t, c.Name, &savepoint.Options{Store: store})
-			result := must[Result](t)(Save(t.Context(), sp, savepoint.Query{}, Output{Location: "mem://bucket/out", Format: FormatParquet}, Options{}))
+			result := must.Get(Save(t.Context(), sp, savepoint.Query{}, Output{Location: "mem://bucket/out", Format: FormatParquet}, Options{}))(t)
 			var rows int64
 			for _, name := range result.Files {
 				data := store.files[name]
-				rows += must[*parquet.File](t)(parquet.OpenFile(bytes.NewReader(data), int64(len(data)))).NumRows()
+				rows += must.Get(parquet.OpenFile(bytes.NewReader(data), int64(len(data))))(t).NumRows()
 			}
 			if _, done := store.files["mem://bucket/out/_SUCCESS"]; rows != want.Rows || !done || len(result.Findings) != len(want.Findings) {
 				t.Errorf("got %d rows and %v, want %d and %v", rows, result.Findings, want.Rows, want.Findings)
@@ -154,7 +155,7 @@ func TestAFullDiskLeavesNothing(t *testing.T) {
 
 func TestNothingIsOverwritten(t *testing.T) {
 	sp, dir := open(t, demoCase, nil), t.TempDir()
-	must[int](t)(0, errors.Join(os.WriteFile(dir+"/mine", []byte("mine"), 0o600), os.Symlink(sp.Dir, dir+"/link")))
+	must.Get(0, errors.Join(os.WriteFile(dir+"/mine", []byte("mine"), 0o600), os.Symlink(sp.Dir, dir+"/link")))(t)
 	for location, want := range map[string]string{
 		dir + "/mine": "exists", dir: "already holds", sp.Dir + "/rows": "within the source", dir + "/link/rows": "within the source",
 	} {
@@ -165,7 +166,7 @@ func TestNothingIsOverwritten(t *testing.T) {
 			}
 		}
 	}
-	if text := must[[]byte](t)(os.ReadFile(dir + "/mine")); string(text) != "mine" {
+	if text := must.Get(os.ReadFile(dir + "/mine"))(t); string(text) != "mine" {
 		t.Errorf("the file now holds %.20q", text)
 	}
 }
@@ -192,7 +193,7 @@ func TestShardsMayRunTwiceAndAtOnce(t *testing.T) {
 
 func TestASmallBudgetLosesNoRow(t *testing.T) {
 	sp, dir := open(t, zooCase, &savepoint.Options{Memory: 5000}), t.TempDir()
-	must[Result](t)(Save(t.Context(), sp, savepoint.Query{}, Output{Location: dir, Format: FormatJSONLines}, Options{}))
+	must.Get(Save(t.Context(), sp, savepoint.Query{}, Output{Location: dir, Format: FormatJSONLines}, Options{}))(t)
 	sameRows(t, jsonLines(t, sp, savepoint.Query{}), dir+"/*")
 }
 
@@ -214,7 +215,7 @@ func TestStoredNamesStayInsideTheDirectory(t *testing.T) {
 
 func TestAnExportThatWasCutShortIsNamed(t *testing.T) {
 	sp, dir := open(t, demoCase, nil), t.TempDir()
-	must[int](t)(0, errors.Join(os.WriteFile(dir+"/orders.cart.csv", nil, 0o600), os.Mkdir(dir+"/"+storage.PartialName(), 0o700)))
+	must.Get(0, errors.Join(os.WriteFile(dir+"/orders.cart.csv", nil, 0o600), os.Mkdir(dir+"/"+storage.PartialName(), 0o700)))(t)
 	if _, err := Save(t.Context(), sp, savepoint.Query{}, Output{Location: dir, Format: FormatCSV}, Options{}); err == nil || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("got %v", err)
 	}

@@ -9,22 +9,23 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/migrate"
 )
 
 func everyEdit(t testing.TB) []byte {
 	text, err := os.ReadFile(filepath.Join(flinktest.Root(t), "e2e", "migrate", "jobs", "evolve.yaml"))
-	must(t, err)
+	must.Succeed(t, err)
 	return text
 }
 
 func TestAPlanSurvivesBeingSaved(t *testing.T) {
 	plan, err := migrate.Parse(append(everyEdit(t), "  - canonical\n  - compress:\n  - add-field: {operator: a, state: b, field: c, type: String, default: ''}\n"...))
-	must(t, err)
+	must.Succeed(t, err)
 	saved, err := plan.Marshal()
-	must(t, err)
+	must.Succeed(t, err)
 	again, err := migrate.Parse(saved)
-	must(t, err)
+	must.Succeed(t, err)
 	if diff := cmp.Diff(plan, again); diff != "" || again.Steps[0] != (migrate.RenameUID{Operator: "orders", To: "carts"}) {
 		t.Errorf("%s\n%s", diff, saved)
 	}
@@ -60,7 +61,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if plan, err := migrate.Parse(text); err == nil {
 			_, err = plan.Marshal()
-			must(t, err)
+			must.Succeed(t, err)
 		}
 	})
 }

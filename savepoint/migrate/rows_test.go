@@ -7,23 +7,17 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/migrate"
 )
 
 const demo = "2.3.0-demo-hashmap-canonical"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func run(t *testing.T, fixture string, now time.Time, steps ...migrate.Step) (*savepoint.Rewritten, error) {
 	t.Helper()
 	sp, err := savepoint.Open(t.Context(), flinktest.Load(t, fixture).Snapshot(), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	edits, err := (&migrate.Plan{Steps: steps}).Edits(t.Context(), &migrate.Env{Source: sp, Now: func() time.Time { return now }})
 	if err != nil {
 		return nil, err
@@ -34,13 +28,13 @@ func run(t *testing.T, fixture string, now time.Time, steps ...migrate.Step) (*s
 func rowsAfter(t *testing.T, q savepoint.Query, steps ...migrate.Step) (rows string) {
 	t.Helper()
 	result, err := run(t, demo, time.Time{}, steps...)
-	must(t, err)
+	must.Succeed(t, err)
 	sp, err := savepoint.Open(t.Context(), result.Output, nil)
-	must(t, err)
+	must.Succeed(t, err)
 	for row, err := range sp.Rows(t.Context(), q) {
-		must(t, err)
+		must.Succeed(t, err)
 		line, err := row.MarshalJSON()
-		must(t, err)
+		must.Succeed(t, err)
 		rows += string(line)
 	}
 	return rows
@@ -114,7 +108,7 @@ func TestDeletingLooksIntoNoOpaqueValue(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	_, err := run(t, zoo, time.Time{}, migrate.DeleteWhere{Operator: "custom", Where: "key == 42"})
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func TestKeyHashInStarlark(t *testing.T) {
@@ -124,7 +118,7 @@ func TestKeyHashInStarlark(t *testing.T) {
 		"one-field": "int32(31 + long_hash(key.number)) + (1 << 70)",
 	} {
 		_, err := run(t, fixture, time.Time{}, migrate.KeyHash{Operator: operator, Expression: expression}, migrate.MaxParallelism{Operator: operator, To: 500})
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	_, err := run(t, demo, time.Time{}, migrate.KeyHash{Expression: "hash(key) + 1"}, migrate.MaxParallelism{To: 500})
 	if err == nil || !strings.Contains(err.Error(), "but Flink stored it in group") {
@@ -136,7 +130,7 @@ func TestATimeToLiveCountsBackFromNow(t *testing.T) {
 	stamp := migrate.Script{State: "quantities", Code: "stamp = lambda row: dict(row, last_access = 0)"}
 	for ttl, expires := range map[string]bool{"2d": false, "1d12h1ms": false, "1d12h": true, "36h": true, "90M": true, "keep": false} {
 		result, err := run(t, demo, time.UnixMilli(0).Add(36*time.Hour), stamp, migrate.StripTTL{Operator: "orders", State: "quantities", TTL: ttl})
-		must(t, err)
+		must.Succeed(t, err)
 		if strings.Contains(result.Report().String(), "expired") != expires {
 			t.Errorf("a TTL of %s gives\n%s", ttl, result.Report())
 		}

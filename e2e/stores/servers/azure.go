@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // AzureAccount is the storage account that Azurite serves.
@@ -29,10 +31,10 @@ func StartAzure(tb testing.TB) Azure {
 	start(tb, logged("successfully listens"), "node", filepath.Join(installed(tb, "azure"), "node_modules/azurite/dist/src/blob/main.js"),
 		"--blobHost", "127.0.0.1", "--blobPort", port, "--inMemoryPersistence", "--silent", "--disableTelemetry", "--skipApiVersionCheck")
 	key, err := container.NewSharedKeyCredential(AzureAccount, server.Key)
-	must(tb, err)
+	must.Succeed(tb, err)
 	server.Client, err = container.NewClientWithSharedKeyCredential(server.Endpoint+"/"+Bucket, key, nil)
-	must(tb, err)
+	must.Succeed(tb, err)
 	_, err = server.Client.Create(tb.Context(), nil)
-	must(tb, err)
+	must.Succeed(tb, err)
 	return server
 }

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // Faults say how a [Proxy] misbehaves. Each fault strikes every so many requests; zero is never.
@@ -45,7 +47,7 @@ type Proxy struct {
 func StartProxy(tb testing.TB, endpoint string, faults Faults) *Proxy {
 	tb.Helper()
 	target, err := url.Parse(endpoint)
-	must(tb, err)
+	must.Succeed(tb, err)
 	p := &Proxy{faults: faults}
 	forward := &httputil.ReverseProxy{
 		// The Host header stays as the client signed it.

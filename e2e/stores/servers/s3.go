@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 // Every object store here starts with an empty Bucket. The keys are those of the S3 server.
@@ -55,5 +57,5 @@ func StartS3(tb testing.TB) S3 {
 func (s S3) CreateBucket(tb testing.TB, name string) {
 	tb.Helper()
 	_, err := s.Client.CreateBucket(tb.Context(), &s3.CreateBucketInput{Bucket: &name})
-	must(tb, err)
+	must.Succeed(tb, err)
 }

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/stateinspect/stateinspect/internal/must"
 )
 
 const startTimeout = 90 * time.Second
@@ -43,16 +45,9 @@ func Isolate(tb testing.TB) {
 	write(tb, filepath.Join(empty, "core-site.xml"), "<configuration/>")
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func write(tb testing.TB, name, text string) {
 	tb.Helper()
-	must(tb, os.WriteFile(name, []byte(text), 0o600))
+	must.Succeed(tb, os.WriteFile(name, []byte(text), 0o600))
 }
 
 func installed(tb testing.TB, server string) string {
@@ -70,7 +65,7 @@ func freePorts(tb testing.TB, count int) []string {
 	ports := make([]string, count)
 	for i := range ports {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(tb, err)
+		must.Succeed(tb, err)
 		defer listener.Close()
 		_, ports[i], _ = net.SplitHostPort(listener.Addr().String())
 	}
@@ -82,13 +77,13 @@ func start(tb testing.TB, ready func(log string) error, program string, args ...
 	tb.Helper()
 	dir := tb.TempDir()
 	log, err := os.Create(filepath.Join(dir, "log"))
-	must(tb, err)
+	must.Succeed(tb, err)
 	command := exec.Command(program, args...)
 	command.Dir, command.Stdout, command.Stderr = dir, log, log
 	dieWithParent(command)
 	_, err = command.StdinPipe()
-	must(tb, err)
-	must(tb, command.Start())
+	must.Succeed(tb, err)
+	must.Succeed(tb, command.Start())
 	exited := make(chan struct{})
 	go func() {
 		_ = command.Wait()

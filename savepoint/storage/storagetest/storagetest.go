@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stateinspect/stateinspect/internal/must"
 	"github.com/stateinspect/stateinspect/savepoint/storage"
 )
 
@@ -52,20 +53,13 @@ func Noise(size int) []byte {
 // Put writes a file, or fails the test.
 func Put(tb testing.TB, store storage.Store, location string, data []byte) {
 	tb.Helper()
-	must(tb, storage.Copy(tb.Context(), storage.InMemory("test data", data), store, location))
+	must.Succeed(tb, storage.Copy(tb.Context(), storage.InMemory("test data", data), store, location))
 }
 
 // Expect fails the test unless a file holds exactly want.
 func Expect(tb testing.TB, store storage.Store, location string, want []byte) {
 	tb.Helper()
-	must(tb, compareRange(tb.Context(), store, location, want, 0, math.MaxInt64))
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must.Succeed(tb, compareRange(tb.Context(), store, location, want, 0, math.MaxInt64))
 }
 
 func compareRange(ctx context.Context, store storage.Store, location string, whole []byte, offset, length int64) error {
@@ -91,7 +85,7 @@ func listing(t *testing.T, store storage.Store, dir string, recursive bool) []st
 	t.Helper()
 	var names []string
 	for info, err := range store.List(t.Context(), dir, recursive) {
-		must(t, err)
+		must.Succeed(t, err)
 		name := strings.TrimPrefix(info.Location, storage.Join(dir)+"/")
 		if info.IsDir {
 			name += "/"
@@ -114,12 +108,12 @@ func testRanges(t *testing.T, store storage.Store, dir string) {
 		file, data := storage.Join(dir, fmt.Sprint(size)), Noise(int(size))
 		Put(t, store, file, data)
 		info, err := store.Stat(t.Context(), file)
-		must(t, err)
+		must.Succeed(t, err)
 		if info.Location != file || info.Size != size || info.IsDir || time.Since(info.Modified).Abs() > time.Hour {
 			t.Errorf("Stat of %d new bytes: %+v", size, info)
 		}
 		for _, r := range [][2]int64{{0, size}, {0, 0}, {0, 1}, {size / 2, 10}, {size / 2, size}, {size, 5}, {size + 9, 5}, {0, 5 << 20}} {
-			must(t, compareRange(t.Context(), store, file, data, r[0], r[1]))
+			must.Succeed(t, compareRange(t.Context(), store, file, data, r[0], r[1]))
 		}
 	}
 }
@@ -131,7 +125,7 @@ func testLarge(t *testing.T, store storage.Store, dir string) {
 	for _, r := range [][2]int64{{0, largeSize}, {1, 4 << 20}, {9<<20 + 7, math.MaxInt64}, {largeSize - 4<<20, 4<<20 + 1}} {
 		readers.Go(func() error { return compareRange(t.Context(), store, file, data, r[0], r[1]) })
 	}
-	must(t, readers.Wait())
+	must.Succeed(t, readers.Wait())
 }
 
 func testMissing(t *testing.T, store storage.Store, dir string) {
@@ -155,7 +149,7 @@ func testMissing(t *testing.T, store storage.Store, dir string) {
 	}
 	_, err := store.Stat(ctx, present+"/below")
 	expectMissing("Stat", "below", err)
-	must(t, store.Remove(ctx, present))
+	must.Succeed(t, store.Remove(ctx, present))
 	_, err = store.Stat(ctx, present)
 	expectMissing("Stat after Remove", present, err)
 }
@@ -166,7 +160,7 @@ func testNames(t *testing.T, store storage.Store, dir string) {
 		file := storage.Join(dir, "first", name)
 		Put(t, store, file, []byte(name))
 		copied := storage.Join(dir, "second", name)
-		must(t, storage.Copy(t.Context(), storage.Blob{Store: store, Location: file, Size: int64(len(name))}, store, copied))
+		must.Succeed(t, storage.Copy(t.Context(), storage.Blob{Store: store, Location: file, Size: int64(len(name))}, store, copied))
 		Expect(t, store, copied, []byte(name))
 	}
 	expectListing(t, store, storage.Join(dir, "second"), false, names...)
@@ -181,7 +175,7 @@ func testList(t *testing.T, store storage.Store, dir string) {
 	expectListing(t, store, job, true, "chk-1/_metadata", "chk-10/_metadata", "shared/a/b", "top")
 	expectListing(t, store, job+"/chk-1", true, "_metadata")
 	for info, err := range store.List(t.Context(), job, true) {
-		if must(t, err); info.Size != int64(len(info.Location)-len(dir+"/")) || time.Since(info.Modified).Abs() > time.Hour {
+		if must.Succeed(t, err); info.Size != int64(len(info.Location)-len(dir+"/")) || time.Since(info.Modified).Abs() > time.Hour {
 			t.Errorf("listed as %+v", info)
 		}
 		break
@@ -196,9 +190,9 @@ func testWholeOrNothing(t *testing.T, store storage.Store, dir string) {
 	Put(t, store, file, old)
 	begin := func(ctx context.Context, data []byte) storage.Writer {
 		w, err := store.Create(ctx, file)
-		must(t, err)
+		must.Succeed(t, err)
 		_, err = w.Write(data)
-		must(t, err)
+		must.Succeed(t, err)
 		Expect(t, store, file, old)
 		return w
 	}
@@ -217,7 +211,7 @@ func testWholeOrNothing(t *testing.T, store storage.Store, dir string) {
 		Expect(t, store, file, old)
 	}
 	w := begin(t.Context(), []byte("newer"))
-	must(t, w.Commit())
+	must.Succeed(t, w.Commit())
 	w.Abort()
 	Expect(t, store, file, []byte("newer"))
 	expectListing(t, store, dir, true, "file")
@@ -228,7 +222,7 @@ func testCopy(t *testing.T, store storage.Store, dir string) {
 	Put(t, store, source, data)
 	for _, r := range [][2]int64{{0, 100_000}, {0, 10}, {500, 99_500}, {7, 0}} {
 		target := storage.Join(dir, "target")
-		must(t, storage.Copy(t.Context(), storage.Blob{Store: store, Location: source, Start: r[0], Size: r[1]}, store, target))
+		must.Succeed(t, storage.Copy(t.Context(), storage.Blob{Store: store, Location: source, Start: r[0], Size: r[1]}, store, target))
 		Expect(t, store, target, data[r[0]:][:r[1]])
 	}
 	err := storage.Copy(t.Context(), storage.Blob{Store: store, Location: source, Size: 100_001}, store, storage.Join(dir, "never"))
