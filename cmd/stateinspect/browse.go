@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/stateinspect/stateinspect/internal/tui"
 	"github.com/stateinspect/stateinspect/redistribute"
 	"github.com/stateinspect/stateinspect/savepoint"
-	"github.com/stateinspect/stateinspect/tui"
 )
 
 func init() { verbs = append(verbs, browseVerb) }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/stateinspect/stateinspect/tui"
+	"github.com/stateinspect/stateinspect/internal/tui"
 )
 
 // offerBrowser ends the demo, if someone is there to answer.

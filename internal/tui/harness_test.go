@@ -117,12 +117,12 @@ func (u *user) sees(texts ...string) *user {
 // golden compares the screen with testdata/NAME.txt.
 func (u *user) golden(name string) *user {
 	u.Helper()
-	compareFile(u, filepath.Join(repository, "tui", "testdata", name+".txt"), u.screen()+"\n")
+	compareFile(u, filepath.Join(repository, "internal", "tui", "testdata", name+".txt"), u.screen()+"\n")
 	return u
 }
 
 // repository is taken before any test changes the directory.
-var repository, _ = filepath.Abs("..")
+var repository, _ = filepath.Abs("../..")
 
 func compareFile(t testing.TB, file, got string) {
 	t.Helper()
