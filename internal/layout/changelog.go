@@ -23,13 +23,31 @@ type changelogSource struct {
 	declarations   map[string]*declaration // by the bytes of the change that makes it
 
 	logSizes lazy[[]int64]
-	// The scans that are under way share one spool, which goes when the last of them does.
+	// Scans share one spool, which goes once none is under way and it is no longer recent.
 	spooling sync.Mutex
 	spool    weak.Pointer[changeSpool]
+	recent   *recentSpools
+}
+
+// recentSpools keeps a snapshot's last few spools from being collected between two splits of their handle.
+type recentSpools struct {
+	mu     sync.Mutex
+	spools [4]*changeSpool // the latest first
+}
+
+func (r *recentSpools) keep(spool *changeSpool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at := slices.Index(r.spools[:], spool)
+	if at < 0 {
+		at = len(r.spools) - 1
+	}
+	copy(r.spools[1:], r.spools[:at])
+	r.spools[0] = spool
 }
 
 func (o *Opener) openChangelog(ctx context.Context, handle *metadata.Keyed, maxParallelism int) (Source, error) {
-	c := &changelogSource{Description: Description{Format: Changelog, Groups: handle.Range}, maxParallelism: maxParallelism}
+	c := &changelogSource{Description: Description{Format: Changelog, Groups: handle.Range}, maxParallelism: maxParallelism, recent: &o.spools}
 	if err := c.openBases(ctx, o, handle.Base); err != nil {
 		return nil, err
 	}
@@ -99,11 +117,11 @@ func (c *changelogSource) Describe() *Description { return &c.Description }
 // GroupSizes counts the changes as they are before compression.
 func (c *changelogSource) GroupSizes(ctx context.Context) ([]int64, bool, error) {
 	logSizes, err := c.logSizes.get(func() ([]int64, error) {
-		spool, err := c.changes(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return spool.sizes, nil
+		sizes := make([]int64, c.Groups.Len())
+		return sizes, c.readChanges(ctx, func(keyGroup, _ int, _ changeOp, body []byte) error {
+			sizes[keyGroup-c.Groups.First] += spooledSize(body)
+			return nil
+		})
 	})
 	if err != nil {
 		return nil, true, err
@@ -138,19 +156,30 @@ func (c *changelogSource) Check(ctx context.Context) []error {
 func (c *changelogSource) changes(ctx context.Context) (*changeSpool, error) {
 	c.spooling.Lock()
 	defer c.spooling.Unlock()
-	if spool := c.spool.Value(); spool != nil {
-		return spool, nil
-	}
-	sorter := changeSorter{
-		source: c, spool: newChangeSpool(c.Groups, spoolMemory), byID: map[uint16]int{},
-	}
-	for _, log := range c.logs {
-		if err := log.read(ctx, allChanges, sorter.add); err != nil {
+	spool := c.spool.Value()
+	if spool == nil {
+		spool = newChangeSpool(c.Groups, spoolMemory)
+		if err := c.readChanges(ctx, spool.add); err != nil {
 			return nil, err
 		}
+		if err := spool.seal(); err != nil {
+			return nil, err
+		}
+		c.spool = weak.Make(spool)
 	}
-	c.spool = weak.Make(sorter.spool)
-	return sorter.spool, nil
+	c.recent.keep(spool)
+	return spool, nil
+}
+
+// readChanges passes on the changes to the handle's key groups.
+func (c *changelogSource) readChanges(ctx context.Context, visit func(keyGroup, state int, op changeOp, body []byte) error) error {
+	router := changeRouter{source: c, visit: visit, byID: map[uint16]int{}}
+	for _, log := range c.logs {
+		if err := log.read(ctx, allChanges, router.add); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // keyType is the type of the handle's keys, which is opaque if the snapshot does not store it.

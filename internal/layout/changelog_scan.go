@@ -66,8 +66,9 @@ type replay struct {
 	// The base's current run of entries.
 	baseRun   uint64
 	skipping  bool
-	current   *cell // nil if the log has not changed it
-	passing   bool  // its base entries go straight to the consumer
+	current   *cell    // nil if the log has not changed it
+	overlay   *overlay // of current
+	passing   bool     // its base entries go straight to the consumer
 	nextIndex int
 
 	id    []byte // scratch
@@ -112,9 +113,9 @@ func (r *replay) run(ctx context.Context, groups keygroup.Range) {
 // finishBelow yields what is left of the cells in earlier key groups, so that a group's rows stay together.
 func (r *replay) finishBelow(o *overlay, keyGroup int) {
 	for ; len(o.cells) > 0 && o.cells[0].keyGroup < keyGroup && !r.stopped; o.cells = o.cells[1:] {
-		if c := o.cells[0]; !c.done && o.unreadable[c.keyGroup] == nil && r.baseIsKnown(c) {
+		if c := o.cells[0]; !c.done && o.unreadable[c.keyGroup] == nil && r.baseIsKnown(o, c) {
 			r.entry.Run, r.nextIndex = r.entry.Run+1, 0
-			r.finish(c)
+			r.finish(o, c)
 		}
 	}
 }
@@ -167,11 +168,17 @@ func (r *replay) baseFailed(err error) {
 }
 
 // baseIsKnown is false for a cell that builds on a part of the base which may have been lost.
-func (r *replay) baseIsKnown(c *cell) bool {
+func (r *replay) baseIsKnown(o *overlay, c *cell) bool {
 	if c.state.Kind == KindMap || !r.baseGaps[-1] && !r.baseGaps[c.keyGroup] {
 		return true
 	}
-	return (c.inBase || !c.keepsBase) && !slices.ContainsFunc(c.parts, func(p part) bool { return p.baseOf != nil && !p.baseOf.inBase })
+	var p part
+	for rest := c.parts; len(rest) > 0; {
+		if rest = o.unpack(rest, &p); p.baseOf != nil && !p.baseOf.inBase {
+			return false
+		}
+	}
+	return c.inBase || !c.keepsBase
 }
 
 func (r *replay) fromBase(e *Entry) {
@@ -185,11 +192,11 @@ func (r *replay) fromBase(e *Entry) {
 		return
 	case c == nil:
 	case e.State.Kind == KindMap:
-		if c.overrides(e.MapKey) {
+		if r.overlay.overrides(c, e.MapKey) {
 			return
 		}
 	case !r.passing || e.Flags&Unsplit != 0:
-		c.base = append(c.base, part{state: e.State, value: bytes.Clone(e.Value), flags: e.Flags})
+		c.base = append(c.base, part{origin: origin{state: e.State}, value: bytes.Clone(e.Value), flags: e.Flags})
 		return
 	}
 	run := r.entry.Run
@@ -218,29 +225,28 @@ func (r *replay) startRun(e *Entry) {
 	if c == nil {
 		return
 	}
-	r.current, c.inBase = c, true
+	r.current, r.overlay, c.inBase = c, o, true
 	r.skipping = !c.lendsBase && (!c.keepsBase || c.lost != nil)
-	r.passing = !r.skipping && !c.lendsBase && (e.State.Kind == KindMap ||
-		e.State.Kind == KindList && !slices.ContainsFunc(c.parts, func(p part) bool { return p.baseOf != nil }))
+	r.passing = !r.skipping && !c.lendsBase && (e.State.Kind == KindMap || e.State.Kind == KindList && !c.borrows)
 }
 
 // endRun follows base entries that were passed on with what the log adds, so that a key's rows stay together.
 func (r *replay) endRun() {
 	if c := r.current; c != nil && r.passing && !c.done {
-		r.finish(c)
+		r.finish(r.overlay, c)
 	}
 	r.current = nil
 }
 
 // finish yields the rows of a cell that have not come straight from the base.
-func (r *replay) finish(c *cell) {
+func (r *replay) finish(o *overlay, c *cell) {
 	c.done = true
 	if c.lost != nil {
 		r.report(c.state, c.keyGroup, c.lost)
 		return
 	}
 	r.entry = Entry{KeyGroup: c.keyGroup, Key: c.id[:c.keySize], Namespace: c.id[c.keySize:], Run: r.entry.Run}
-	switch parts := r.content(c); {
+	switch parts := r.content(o, c); {
 	case c.state.Kind == KindMap:
 		for _, put := range parts {
 			if put.state != nil {
@@ -264,17 +270,16 @@ func (r *replay) finish(c *cell) {
 }
 
 // content spells out the references to the base.
-func (r *replay) content(c *cell) []part {
-	if c.state.Kind == KindMap {
-		c.settle()
-		return c.parts
-	}
+func (r *replay) content(o *overlay, c *cell) []part {
 	parts := r.parts[:0]
-	if c.keepsBase {
+	if c.state.Kind == KindMap {
+		o.settle(c)
+	} else if c.keepsBase {
 		parts = append(parts, c.base...)
 	}
-	for _, p := range c.parts {
-		if p.baseOf != nil {
+	var p part
+	for rest := c.parts; len(rest) > 0; {
+		if rest = o.unpack(rest, &p); p.baseOf != nil {
 			parts = append(parts, p.baseOf.base...)
 		} else {
 			parts = append(parts, p)

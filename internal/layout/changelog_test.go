@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,7 @@ func testChangelog(state *State, base listedBase, changes ...[]byte) *changelogS
 		log = append(log, metadata.Change{KeyGroup: int(change[3]), Data: change})
 	}
 	return &changelogSource{
+		recent:         new(recentSpools),
 		Description:    Description{Groups: testGroups, States: []*State{state}, Key: &serde.Snapshot{}},
 		maxParallelism: testGroups.Len(), bases: []Source{base}, logs: []changeLog{log},
 		declarations: map[string]*declaration{"": {}},
@@ -327,5 +329,29 @@ func TestLogFileReadsOnlyItsOwnChangeSets(t *testing.T) {
 		if err != nil || !slices.Equal(got, []string{"first", "second"}) {
 			t.Errorf("compression %d: got %.20q, %v", file[0], got, err)
 		}
+	}
+}
+
+type countedLog struct {
+	changeLog
+	reads *int
+}
+
+func (l countedLog) read(ctx context.Context, which changeFilter, visit changeVisitor) error {
+	*l.reads++
+	return l.changeLog.read(ctx, which, visit)
+}
+
+func TestScansOfOneHandleReadItsLogOnce(t *testing.T) {
+	c, reads := testChangelog(byteState(t, KindValue), listedBase{}, logged(opSet, 1, 0, 7)), 0
+	c.logs[0] = countedLog{c.logs[0], &reads}
+	for range 3 {
+		if rows, faults := replayed(t, c); len(rows) != 1 || faults != nil {
+			t.Fatalf("got %q and %v", rows, faults)
+		}
+		runtime.GC()
+	}
+	if reads != 1 {
+		t.Errorf("the log was read %d times", reads)
 	}
 }

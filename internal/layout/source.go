@@ -163,6 +163,7 @@ type Opener struct {
 	Wrap func(state string, kind Kind, typ serde.Type) serde.Type
 
 	keyedHeaders, operatorHeaders headerCache
+	spools                        recentSpools
 }
 
 // OpenKeyed opens a handle from the managed keyed slot.
