@@ -88,6 +88,9 @@ func (d *dump) checkFlags(given func(flag string) bool) (err error) {
 			return fmt.Errorf("--where: %w", err)
 		}
 	}
+	if d.format == string(export.FormatParquet) {
+		d.options.Store = storeWithin(d.options.Memory / 2) // The row groups have the other half.
+	}
 	return nil
 }
 
