@@ -56,7 +56,7 @@ func (op *operator) planCanonical(ctx context.Context) error {
 
 // sorts reports whether rows may come to share a key, which only sorting can show.
 func (op *operator) sorts() bool {
-	return op.importsKeyed() || slices.ContainsFunc(op.keyedHandles(), func(h *handle) bool { return op.editsRows(h, true) })
+	return op.importsInto(keyedPlace) || slices.ContainsFunc(op.keyedHandles(), func(h *handle) bool { return op.editsRows(h, true) })
 }
 
 // rowHandles returns the keyed handles that hold rows, by key group. It copies the raw ones that hold something else.

@@ -7,53 +7,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/metadata"
 	"github.com/stateinspect/stateinspect/internal/serde"
-	"github.com/stateinspect/stateinspect/internal/spill"
 	"github.com/stateinspect/stateinspect/internal/wire"
-	"github.com/stateinspect/stateinspect/keygroup"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
-
-// imported is one file's rows for one operator. The file is read once, so that it may be a pipe.
-type imported struct {
-	*Import
-	// The keyed rows, each behind its line number, its state's name and its length.
-	spool spill.Buffer
-
-	unkeyed map[int][]importedRow // by subtask
-}
-
-type importedRow struct {
-	from  *Import
-	line  int
-	state string
-	text  []byte
-}
-
-func (r importedRow) fail(err error) error {
-	return fmt.Errorf("%s, line %d: %w", r.from.Name, r.line, err)
-}
-
-func (op *operator) importsKeyed() bool {
-	return slices.ContainsFunc(op.imports, func(rows *imported) bool { return rows.spool.Size() > 0 })
-}
-
-func (op *operator) unkeyedImports(subtask int, state string) (rows []importedRow) {
-	for _, file := range op.imports {
-		for _, row := range file.unkeyed[subtask] {
-			if row.state == state {
-				rows = append(rows, row)
-			}
-		}
-	}
-	return rows
-}
 
 func (j *Job) readImports(ctx context.Context) error {
 	for i := range j.Imports {
@@ -118,26 +80,36 @@ func (r *importReader) add(ctx context.Context, row importedRow) error {
 	if state.Kind == layout.KindCoordinator {
 		return op.checkCoordinator(ctx, state, fields.Field("value"))
 	}
+	place, err := op.placeOf(state, fields)
+	if err != nil {
+		return err
+	}
 	if last := len(op.imports) - 1; last < 0 || op.imports[last].Import != row.from {
-		op.imports = append(op.imports, &imported{Import: row.from, spool: spill.Buffer{Memory: 64 << 10}, unkeyed: map[int][]importedRow{}})
+		op.imports = append(op.imports, newImported(row.from))
 		r.job.closers = append(r.job.closers, op.imports[last+1].spool.Close)
 	}
-	rows := op.imports[len(op.imports)-1]
-	if row.state = state.Name; state.Kind.Keyed() {
-		return r.spool(rows, row)
+	r.record.Reset()
+	row.state = state.Name
+	row.pack(&r.record)
+	return op.imports[len(op.imports)-1].add(place, r.record.Buf)
+}
+
+func (op *operator) placeOf(state *layout.State, fields value.Value) (importPlace, error) {
+	if state.Kind.Keyed() {
+		return keyedPlace, nil
 	}
 	subtask, err := fields.Field("subtask").ToInt(32)
 	if err != nil {
-		return value.Within(".subtask", err)
+		return importPlace{}, value.Within(".subtask", err)
 	}
-	if !slices.ContainsFunc(op.in(metadata.SlotManagedOperator), func(h *handle) bool {
-		return h.Subtask == int(subtask) && slices.ContainsFunc(h.States, func(s *layout.State) bool { return s.Name == state.Name })
+	place := importPlace{int(subtask), state.Name}
+	if !op.importsInto(place) && !slices.ContainsFunc(op.handles, func(h *handle) bool {
+		return h.Subtask == place.subtask && h.Slot == metadata.SlotManagedOperator &&
+			slices.ContainsFunc(h.States, func(s *layout.State) bool { return s.Name == state.Name })
 	}) {
-		return fmt.Errorf("%s has no subtask %d", op.at(state.Name), subtask)
+		return importPlace{}, fmt.Errorf("%s has no subtask %d", op.at(state.Name), subtask)
 	}
-	row.text = bytes.Clone(row.text)
-	rows.unkeyed[int(subtask)] = append(rows.unkeyed[int(subtask)], row)
-	return nil
+	return place, nil
 }
 
 func (r *importReader) locate(fields value.Value) (*operator, *layout.State, error) {
@@ -183,15 +155,6 @@ func (op *operator) importTarget(name string) (*layout.State, error) {
 		return nil, fmt.Errorf("%s has no state %.80q to take the row. A row carries no serializers, so its state must be there already, and stay", op.At, name)
 	}
 	return cmp.Or(stored, renamed), nil
-}
-
-func (r *importReader) spool(rows *imported, row importedRow) error {
-	r.record.Reset()
-	r.record.I64(int64(row.line))
-	r.record.Framed([]byte(row.state))
-	r.record.Framed(row.text)
-	_, err := rows.spool.Write(r.record.Buf)
-	return err
 }
 
 func sameJSON(typ serde.Type, data []byte, v value.Value) bool {
@@ -241,77 +204,4 @@ func (r *reviser) entryOf(fields value.Value, state *layout.State) (*layout.Entr
 	e := &layout.Entry{State: state, Index: appended}
 	_, err = r.apply(e, rev, true)
 	return e, err
-}
-
-// move sends the keyed rows on their way.
-func (rows *imported) move(m *mover) error {
-	var records wire.Reader
-	size := rows.spool.Size()
-	records.ResetStream(io.NewSectionReader(&rows.spool, 0, size), 0, size, make([]byte, 256<<10))
-	var tape value.Tape
-	var r reviser
-	lanes, counts := map[string]*lane{}, map[*lane]*int64{}
-	for !records.AtEnd() && m.task.ctx.Err() == nil {
-		row := importedRow{from: rows.Import, line: int(records.I64())}
-		row.state = string(records.Framed())
-		if row.text = records.Framed(); records.Failed() {
-			break
-		}
-		l := lanes[row.state]
-		if l == nil {
-			target := m.schema.named(row.state)
-			l = &lane{target: target, retype: target.start(m.task)}
-			lanes[row.state], counts[l] = l, m.task.counter(Line{rows.Origin, m.op.at(row.state), "imported"})
-		}
-		tape.Reset()
-		fields, err := tape.ParseJSON(row.text)
-		if err == nil {
-			err = m.moveImported(&r, l, fields)
-		}
-		if err != nil {
-			return row.fail(err)
-		}
-		*counts[l]++
-	}
-	return cmp.Or(records.Err(), m.task.ctx.Err())
-}
-
-func (m *mover) moveImported(r *reviser, l *lane, fields value.Value) error {
-	e, err := r.entryOf(fields, l.merged)
-	if err == nil && r.ambiguous(l.merged.Key, e.Key) {
-		e.Key, err = m.storedForm(e.Key, fields)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", m.op.at(l.merged.Name), err)
-	}
-	group, err := m.router.ofNew(e.Key)
-	if err != nil {
-		return err
-	}
-	m.edited = *e
-	if keep, err := m.op.apply(l.retype, &m.edited, e); !keep {
-		return err
-	}
-	*m.rows++
-	m.batch.Break()
-	return m.batch.Add(group, l.id, &m.edited)
-}
-
-// storedForm settles a key that Flink SQL's planner and its serializer store differently, by the key group that dump gave it.
-func (m *mover) storedForm(planned []byte, fields value.Value) ([]byte, error) {
-	var plain serde.Type
-	var serialized wire.Writer
-	err := serde.Parse(m.schema.key.Raw, m.op.Opener.Serde, func(p *serde.Parser) { plain = p.Snapshot().Type })
-	if err == nil {
-		err = serde.EncodeWhole(&serialized, plain, fields.Field("key"))
-	}
-	group, given := fields.Field("key_group").Int()
-	forms := slices.DeleteFunc(slices.CompactFunc([][]byte{planned, serialized.Buf}, bytes.Equal), func(key []byte) bool {
-		hash, err := m.router.hashCode(key)
-		return err != nil || keygroup.Of(hash, m.op.Stored.MaxParallelism) != int(group)
-	})
-	if err != nil || !given || len(forms) != 1 {
-		return nil, value.Within(".key", errAmbiguous)
-	}
-	return forms[0], nil
 }

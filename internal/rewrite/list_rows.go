@@ -2,23 +2,26 @@ package rewrite
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/spill"
+	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
 // listRows takes the rows of one subtask's operator state through their edits.
 type listRows struct {
 	*lane
-	op      *operator
-	task    *task
-	handle  *handle
-	stored  *layout.State
-	imports []importedRow
+	op     *operator
+	task   *task
+	handle *handle
+	stored *layout.State
 }
+
+func (r *listRows) place() importPlace { return importPlace{r.handle.Subtask, r.stored.Name} }
 
 // each yields the rows with their new types, and those of a list in the order of their indexes.
 func (r *listRows) each(yield func(*layout.Entry) error) error {
@@ -30,7 +33,7 @@ func (r *listRows) each(yield func(*layout.Entry) error) error {
 		}
 		return yield(&retyped)
 	}
-	if len(r.imports) == 0 && !r.op.editsRows(r.handle, true) {
+	if !r.op.importsInto(r.place()) && !r.op.editsRows(r.handle, true) {
 		return r.eachEdited(finish)
 	}
 	sorter := r.op.job.newSorter()
@@ -63,7 +66,7 @@ func (r *listRows) eachEdited(yield func(*layout.Entry) error) error {
 }
 
 // sort adds a record for each row. Its key is the row's map key or index. Its value is a 0 and
-// the stored value, or the row's number among the imports, from 1.
+// the stored value, or the number of an imported file, from 1, and the packed row.
 func (r *listRows) sort(sorter *spill.Sorter) error {
 	var index [4]byte
 	var record []byte
@@ -77,13 +80,21 @@ func (r *listRows) sort(sorter *spill.Sorter) error {
 		return err
 	}
 	var encoder rowEncoder
-	for i, row := range r.imports {
-		e, _, err := encoder.encode(row, r.merged)
-		if e == nil {
-			return r.cannotImport(row, err)
-		}
-		if err := add(e, i+1, nil); err != nil {
-			return err
+	var packed wire.Writer
+	for i, file := range r.op.imports {
+		for row, err := range file.in(r.place()) {
+			if err := cmp.Or(err, r.task.ctx.Err()); err != nil {
+				return err
+			}
+			e, _, err := encoder.encode(row, r.merged)
+			if e == nil {
+				return r.cannotImport(row, err)
+			}
+			packed.Reset()
+			row.pack(&packed)
+			if err := add(e, i+1, packed.Buf); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -92,6 +103,8 @@ func (r *listRows) sort(sorter *spill.Sorter) error {
 // eachSorted leaves out an imported row that is already there, as it is when a whole dump comes back.
 func (r *listRows) eachSorted(sorter *spill.Sorter, yield func(*layout.Entry) error) error {
 	var encoder rowEncoder
+	var packed wire.Reader
+	var row importedRow
 	var lastKey []byte
 	var taken, wasStored bool
 	stored := &layout.Entry{State: r.stored}
@@ -108,7 +121,9 @@ func (r *listRows) eachSorted(sorter *spill.Sorter, yield func(*layout.Entry) er
 				e.Index = int(binary.BigEndian.Uint32(record.Key))
 			}
 		} else {
-			row := r.imports[number-1]
+			packed.Reset(record.Value[width:])
+			row.from = r.op.imports[number-1].Import
+			row.unpack(&packed)
 			imported, given, err := encoder.encode(row, r.merged)
 			if collides && wasStored && (err == nil && bytes.Equal(stored.Value, imported.Value) || sameValue(stored, given)) {
 				continue

@@ -39,8 +39,8 @@ func (e elements) slice(first, n int) elements {
 // load adds one subtask's elements of a state, with every edit made.
 func (s *stash) load(h *handle, state *layout.State, in input) (loaded elements, err error) {
 	op, start := s.op, s.Size()
-	rows := &listRows{lane: op.newLane(s.task, h, state, in), op: op, task: s.task, handle: h, stored: state, imports: op.unkeyedImports(h.Subtask, state.Name)}
-	if rows.isPlain() && len(rows.imports) == 0 {
+	rows := &listRows{lane: op.newLane(s.task, h, state, in), op: op, task: s.task, handle: h, stored: state}
+	if rows.isPlain() && !op.importsInto(rows.place()) {
 		loaded, err = s.addStored(h, state)
 	} else {
 		loaded, err = s.addRows(rows)

@@ -54,8 +54,9 @@ func (op *operator) planLists(ctx context.Context) error {
 
 func (op *operator) editsLists(h *handle) bool {
 	return op.editsHeader(h) || op.editsRows(h, false) ||
-		slices.ContainsFunc(op.imports, func(rows *imported) bool { return len(rows.unkeyed[h.Subtask]) > 0 }) ||
-		slices.ContainsFunc(h.States, func(s *layout.State) bool { return op.States[s.Name] != nil && len(op.States[s.Name].Lists) > 0 })
+		slices.ContainsFunc(h.States, func(s *layout.State) bool {
+			return op.importsInto(importPlace{h.Subtask, s.Name}) || op.States[s.Name] != nil && len(op.States[s.Name].Lists) > 0
+		})
 }
 
 // repairs reports whether h may be from Flink 1.18.1, whose compressed operator state no release can restore, and we can do better.

@@ -31,7 +31,7 @@ func (op *operator) cannotPlaceKeys(err error) error {
 }
 
 func (op *operator) findPlacement(ctx context.Context, handles []*handle, s *schema) (*placement, error) {
-	p := &placement{key: serde.AsKey(s.key.Type), needed: op.rehashes() || op.importsKeyed()}
+	p := &placement{key: serde.AsKey(s.key.Type), needed: op.rehashes() || op.importsInto(keyedPlace)}
 	stored := keyhash.Stored{Type: p.key, MaxParallelism: op.Stored.MaxParallelism, Keys: storedKeys(ctx, handles)}
 	var err error
 	if op.KeyHash != nil {
@@ -46,7 +46,7 @@ func (op *operator) findPlacement(ctx context.Context, handles []*handle, s *sch
 	p.hash, p.refusal = nil, op.cannotPlaceKeys(err)
 	// A group is the hash modulo the number of groups, so with a divisor of that it follows from the old group.
 	groupsMerge := op.Stored.MaxParallelism%op.MaxParallelism == 0
-	if op.importsKeyed() || !refusal.NoKeys && (!groupsMerge || op.KeyHash != nil) {
+	if op.importsInto(keyedPlace) || !refusal.NoKeys && (!groupsMerge || op.KeyHash != nil) {
 		return nil, p.refusal
 	}
 	return p, nil

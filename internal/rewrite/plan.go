@@ -142,7 +142,7 @@ func (op *operator) editsHeader(h *handle) bool {
 
 // rewritesKeyedRows reports whether the edits themselves call for new keyed state.
 func (op *operator) rewritesKeyedRows() bool {
-	return op.importsKeyed() || slices.ContainsFunc(op.keyedHandles(), func(h *handle) bool {
+	return op.importsInto(keyedPlace) || slices.ContainsFunc(op.keyedHandles(), func(h *handle) bool {
 		return op.rescales() || op.rehashes() || op.editsRows(h, false)
 	})
 }

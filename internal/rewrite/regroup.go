@@ -73,7 +73,7 @@ func (sh *shuffling) planSenders(ctx context.Context, pieces []piece, size int64
 	const smallestBatch, fewRuns = 1 << 20, 128
 	op, total := sh.op, size
 	for _, rows := range op.imports {
-		total += rows.spool.Size()
+		total += rows.size(keyedPlace)
 	}
 	batchSize := int(min(max(total/fewRuns, smallestBatch), runBatch))
 	plan := func(size int64, produce func(*mover) error) {
@@ -87,7 +87,7 @@ func (sh *shuffling) planSenders(ctx context.Context, pieces []piece, size int64
 		plan(size, func(m *mover) error { return m.move(share) })
 	})
 	for _, rows := range op.imports {
-		if size := rows.spool.Size(); size > 0 {
+		if size := rows.size(keyedPlace); size > 0 {
 			plan(size, rows.move)
 		}
 	}
