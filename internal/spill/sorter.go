@@ -27,7 +27,7 @@ type Sorter struct {
 }
 
 type heldRecord struct {
-	prefix             uint64 // the key's first bytes, which settle most comparisons
+	prefix             uint64 // the bytes of the key that the sort has come to
 	start              int
 	keySize, valueSize uint32
 }
@@ -55,9 +55,7 @@ func (s *Sorter) Add(key, value []byte) error {
 			return err
 		}
 	}
-	var prefix [8]byte
-	copy(prefix[:], key)
-	s.held = append(s.held, heldRecord{binary.BigEndian.Uint64(prefix[:]), len(s.arena), uint32(len(key)), uint32(len(value))})
+	s.held = append(s.held, heldRecord{start: len(s.arena), keySize: uint32(len(key)), valueSize: uint32(len(value))})
 	s.arena = append(append(s.arena, key...), value...)
 	return nil
 }
@@ -67,13 +65,38 @@ func (s *Sorter) record(h heldRecord) Record {
 	return Record{s.arena[h.start:keyEnd], s.arena[keyEnd : keyEnd+int(h.valueSize)]}
 }
 
-func (s *Sorter) sortedHeld(yield func(Record, error) bool) {
-	slices.SortFunc(s.held, func(a, b heldRecord) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
+// sortFrom sorts records whose keys agree in their first bytes, taking a key to go on with zeros. It compares
+// eight bytes at a time, as numbers that lie beside the records, so a long common start is read only once.
+func (s *Sorter) sortFrom(held []heldRecord, agreed int) {
+	const few = 8
+	longest := 0
+	for i := 0; i < len(held) && len(held) > few; i++ {
+		var prefix [8]byte
+		key := s.record(held[i]).Key
+		copy(prefix[:], key[min(agreed, len(key)):])
+		held[i].prefix, longest = binary.BigEndian.Uint64(prefix[:]), max(longest, len(key))
+	}
+	if longest <= agreed {
+		slices.SortFunc(held, func(a, b heldRecord) int {
+			return cmp.Or(bytes.Compare(s.record(a).Key, s.record(b).Key), a.start-b.start)
+		})
+		return
+	}
+	slices.SortFunc(held, func(a, b heldRecord) int { return cmp.Compare(a.prefix, b.prefix) })
+	for len(held) > 0 {
+		n := 1
+		for n < len(held) && held[n].prefix == held[0].prefix {
+			n++
 		}
-		return cmp.Or(bytes.Compare(s.record(a).Key, s.record(b).Key), a.start-b.start)
-	})
+		if n > 1 {
+			s.sortFrom(held[:n], agreed+8)
+		}
+		held = held[n:]
+	}
+}
+
+func (s *Sorter) sortedHeld(yield func(Record, error) bool) {
+	s.sortFrom(s.held, 0)
 	for _, h := range s.held {
 		if !yield(s.record(h), nil) {
 			return

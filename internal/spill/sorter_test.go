@@ -18,7 +18,7 @@ func TestSorterIsStableAtEveryBudget(t *testing.T) {
 		for range 2 {
 			var want, got [][2]string
 			for i := range 5000 {
-				key := strings.Repeat("\x00", random.IntN(10)) + strings.Repeat("k", random.IntN(3))
+				key := strings.Repeat("\x00", random.IntN(20)) + strings.Repeat("k", random.IntN(3)) + strings.Repeat("\x00", random.IntN(3))
 				want = append(want, [2]string{key, strconv.Itoa(i)})
 				if err := sorter.Add([]byte(key), []byte(strconv.Itoa(i))); err != nil {
 					t.Fatal(err)
