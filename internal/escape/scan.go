@@ -3,6 +3,7 @@ package escape
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"unicode/utf8"
 
 	"github.com/segmentio/asm/ascii"
@@ -86,8 +87,10 @@ func PlainPrefix(text []byte) int {
 	for len(rest) >= 16 && (suspects(wordAt(rest, 0))|suspects(wordAt(rest, 8)))&topBits == 0 {
 		rest = rest[16:]
 	}
-	if len(rest) >= 8 && suspects(wordAt(rest, 0))&topBits == 0 {
-		rest = rest[8:]
+	for ; len(rest) >= 8; rest = rest[8:] {
+		if marks := suspects(wordAt(rest, 0)) & topBits; marks != 0 { // A false mark lies behind a true one.
+			return len(text) - len(rest) + bits.TrailingZeros64(marks)/8
+		}
 	}
 	i := len(text) - len(rest)
 	for i < len(text) && !needsCare[text[i]] {

@@ -368,7 +368,7 @@ func (rec *record) encodeOver(w *wire.Writer, v value.Value, r *wire.Reader) err
 		if rec.fields[i].Decode(r, &tape); r.Failed() {
 			break
 		}
-		if old := ahead[:r.Offset()-start]; tape.Value(mark).String() == values[i].String() {
+		if old := ahead[:r.Offset()-start]; tape.Value(mark).SameJSON(values[i]) {
 			w.Bytes(old)
 		} else {
 			err = value.Within("."+rec.shape.Fields[i].Name, EncodeOver(w, rec.fields[i], values[i], old))

@@ -74,7 +74,7 @@ func (rec *record) Decode(r *wire.Reader, t *value.Tape) {
 }
 
 func (rec *record) Encode(w *wire.Writer, v value.Value) error {
-	values, err := v.ToFields(make([]value.Value, 0, 16), rec.shape)
+	values, err := v.ToFields(make([]value.Value, 0, 48), rec.shape)
 	if err != nil {
 		return err
 	}

@@ -78,6 +78,10 @@ func (v Value) ToInt(bits int) (int64, error) {
 // ToFloat reads a number, rounded to 32 or 64 bits.
 func (v Value) ToFloat(bits int) (float64, error) {
 	switch n := v.node(); {
+	case n.kind == Float && bits == 64 && n.data != nil:
+		if f, _ := v.Float(); !math.IsInf(f, 0) {
+			return f, nil
+		}
 	case (n.kind == Int || n.kind == Float) && n.data != nil: // The digits round once; a float64 would round twice.
 		if f, err := strconv.ParseFloat(string(n.data), bits); err == nil {
 			return f, nil
@@ -191,6 +195,7 @@ func (v Value) ToEntries() (iter.Seq2[Value, Value], error) {
 // ToFields appends to dst the value of each field of record, in the record's order. A field
 // that is missing, or that the record lacks, is an error. A List gives the fields by position.
 func (v Value) ToFields(dst []Value, record *Shape) ([]Value, error) {
+	dst = slices.Grow(dst, len(record.Fields))
 	if v.Kind() == List && v.Len() == len(record.Fields) || v.Kind() == Record && v.Shape() == record {
 		for child := range v.children() {
 			dst = append(dst, child)
@@ -199,6 +204,9 @@ func (v Value) ToFields(dst []Value, record *Shape) ([]Value, error) {
 	}
 	if v.Kind() != Record && v.Kind() != Map {
 		return nil, v.Mismatch("an object for " + record.String())
+	}
+	if ordered, ok := v.fieldsInOrder(dst, record); ok {
+		return ordered, nil
 	}
 	for _, field := range record.Fields {
 		child := v.Field(field.Name)
@@ -211,6 +219,18 @@ func (v Value) ToFields(dst []Value, record *Shape) ([]Value, error) {
 		return nil, v.strangerTo(record)
 	}
 	return dst, nil
+}
+
+// fieldsInOrder spares the search for each name in an object that is as dump wrote it.
+func (v Value) fieldsInOrder(dst []Value, record *Shape) (_ []Value, ok bool) {
+	left := record.Fields
+	for key, child := range v.Entries() {
+		if len(left) == 0 || !key.node().spells(left[0].Name) {
+			return nil, false
+		}
+		dst, left = append(dst, child), left[1:]
+	}
+	return dst, v.Kind() == Map && len(left) == 0
 }
 
 func (v Value) strangerTo(record *Shape) error {

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -52,96 +53,123 @@ func (p *jsonParser) fail(wanted string) {
 	p.at = len(p.text)
 }
 
-func (p *jsonParser) skipSpace() {
-	for p.at < len(p.text) && p.text[p.at] <= ' ' && strings.IndexByte(" \t\r\n", p.text[p.at]) >= 0 {
-		p.at++
+// peek returns 0 at the end.
+func (p *jsonParser) peek() byte {
+	if uint(p.at) < uint(len(p.text)) {
+		return p.text[p.at]
 	}
+	return 0
 }
 
-func (p *jsonParser) takeOneOf(set string) bool {
-	if p.at < len(p.text) && strings.IndexByte(set, p.text[p.at]) >= 0 {
-		p.at++
-		return true
-	}
-	return false
-}
-
-// take steps over token, and the space before it.
-func (p *jsonParser) take(token string) bool {
-	p.skipSpace()
-	if len(p.text)-p.at < len(token) || p.text[p.at] != token[0] || string(p.text[p.at:p.at+len(token)]) != token {
+func (p *jsonParser) take(c byte) bool {
+	if p.peek() != c {
 		return false
 	}
-	p.at += len(token)
+	p.at++
 	return true
 }
 
+// skipSpace returns the byte behind the space.
+func (p *jsonParser) skipSpace() byte {
+	for ; p.at < len(p.text); p.at++ {
+		if c := p.text[p.at]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			return c
+		}
+	}
+	return 0
+}
+
+// expect steps over c, and the space before it.
+func (p *jsonParser) expect(c byte, wanted string) {
+	if p.skipSpace() == c {
+		p.at++
+	} else {
+		p.fail(wanted)
+	}
+}
+
+func (p *jsonParser) takeWord(word string) bool {
+	rest, found := bytes.CutPrefix(p.text[p.at:], []byte(word))
+	p.at = len(p.text) - len(rest)
+	return found
+}
+
 func (p *jsonParser) value(depth int) {
-	switch {
+	switch c := p.skipSpace(); {
 	case depth > MaxDepth:
 		p.fail(fmt.Sprintf("at most %d levels of nesting", MaxDepth))
-	case p.take(`"`):
+	case c == '"':
+		p.at++
 		p.stringBody()
-	case p.take("{"):
-		p.container(ObjectShape, "}", depth)
-	case p.take("["):
-		p.container(ArrayShape, "]", depth)
-	case p.take("null"):
+	case c == '{':
+		p.container(ObjectShape, '}', `"," or "}"`, depth)
+	case c == '[':
+		p.container(ArrayShape, ']', `"," or "]"`, depth)
+	case c == 'n' && p.takeWord("null"):
 		p.tape.Null()
-	case p.take("true"):
-		p.tape.Bool(true)
-	case p.take("false"):
-		p.tape.Bool(false)
+	case c == 't' && p.takeWord("true"), c == 'f' && p.takeWord("false"):
+		p.tape.Bool(c == 't')
 	default:
 		p.number()
 	}
 }
 
-func (p *jsonParser) container(shape *Shape, closing string, depth int) {
+func (p *jsonParser) container(shape *Shape, closing byte, wanted string, depth int) {
+	p.at++
 	p.tape.Begin(shape)
-	for first := true; p.err == nil && !p.take(closing); first = false {
-		if !first && !p.take(",") {
-			p.fail(`"," or "` + closing + `"`)
+	for first := true; p.err == nil && p.skipSpace() != closing; first = false {
+		if !first && !p.take(',') {
+			p.fail(wanted)
 		}
 		if shape.Kind == Map {
-			if !p.take(`"`) {
-				p.fail("a name in double quotes")
-			}
-			if p.stringBody(); !p.take(":") {
-				p.fail(`":"`)
-			}
+			p.expect('"', "a name in double quotes")
+			p.stringBody()
+			p.expect(':', `":"`)
 		}
 		p.value(depth + 1)
 	}
+	p.take(closing)
 	p.tape.End()
 }
 
-func (p *jsonParser) digits() {
-	start := p.at
-	for p.at < len(p.text) && p.text[p.at]-'0' <= 9 {
-		p.at++
+// digits returns their number, which is right if there are at most 18.
+func (p *jsonParser) digits() (n int64) {
+	text, at := p.text, p.at
+	for ; at < len(text) && text[at]-'0' <= 9; at++ {
+		n = 10*n + int64(text[at]-'0')
 	}
-	if p.at == start {
+	if at == p.at {
 		p.fail("a value")
+	} else {
+		p.at = at
 	}
+	return n
 }
 
 func (p *jsonParser) number() {
-	start := p.at
-	if p.takeOneOf("-"); !p.takeOneOf("0") {
-		p.digits()
+	start, n := p.at, int64(0)
+	negative := p.take('-')
+	if !p.take('0') {
+		n = p.digits()
 	}
 	wholeEnd := p.at
-	if p.takeOneOf(".") {
+	if p.take('.') {
 		p.digits()
 	}
-	if p.takeOneOf("eE") {
-		p.takeOneOf("+-")
+	if p.take('e') || p.take('E') {
+		_ = p.take('+') || p.take('-')
 		p.digits()
 	}
 	text := p.text[start:p.at]
 	if p.at == wholeEnd {
-		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+		const alwaysFit = 18
+		var err error
+		if len(text) > alwaysFit {
+			n, err = strconv.ParseInt(string(text), 10, 64)
+		} else if negative {
+			n = -n
+		}
+		if err == nil {
 			p.tape.add(Int, n, 0, text, nil)
 			return
 		}
@@ -155,12 +183,12 @@ func (p *jsonParser) number() {
 
 func (p *jsonParser) stringBody() {
 	start := p.at
-	if p.at += escape.PlainPrefix(p.text[start:]); p.takeOneOf(`"`) {
+	if p.at += escape.PlainPrefix(p.text[start:]); p.take('"') {
 		p.tape.Text(p.text[start : p.at-1])
 		return
 	}
 	text := append(p.tape.Scratch(), p.text[start:p.at]...)
-	for p.err == nil && !p.takeOneOf(`"`) {
+	for p.err == nil && !p.take('"') {
 		switch c, size := utf8.DecodeRune(p.text[p.at:]); {
 		case c == '\\':
 			p.at++
@@ -179,10 +207,11 @@ func (p *jsonParser) stringBody() {
 
 func (p *jsonParser) escape() uint16 {
 	const written, meant = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
-	if p.takeOneOf(written) {
-		return uint16(meant[strings.IndexByte(written, p.text[p.at-1])])
+	if i := strings.IndexByte(written, p.peek()); i >= 0 {
+		p.at++
+		return uint16(meant[i])
 	}
-	if p.takeOneOf("u") && p.at+4 <= len(p.text) {
+	if p.take('u') && p.at+4 <= len(p.text) {
 		if unit, err := strconv.ParseUint(string(p.text[p.at:p.at+4]), 16, 16); err == nil {
 			p.at += 4
 			return uint16(unit)

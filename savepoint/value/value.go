@@ -140,17 +140,58 @@ func (v Value) Fields() iter.Seq2[string, Value] {
 
 // Field looks up a field of a Record, or a string key of a Map.
 func (v Value) Field(name string) Value {
-	for field, child := range v.Fields() {
-		if field == name {
-			return child
+	switch n := v.node(); n.kind {
+	case Record:
+		for i := range n.shape.Fields {
+			if n.shape.Fields[i].Name == name {
+				return v.child(i)
+			}
+		}
+	case Map:
+		for at, nodes := v.at+1, v.tape.nodes; at < n.end; at = nodes[nodes[at].end].end {
+			if key := &nodes[at]; key.spells(name) {
+				return Value{v.tape, key.end}
+			}
 		}
 	}
-	for key, child := range v.Entries() {
-		if text, ok := key.Text(); ok && string(text) == name {
+	return Value{}
+}
+
+func (n *node) spells(name string) bool {
+	return string(n.data) == name && (n.kind == String || n.kind == Decimal)
+}
+
+func (v Value) child(i int) Value {
+	for child := range v.children() {
+		if i--; i < 0 {
 			return child
 		}
 	}
 	return Value{}
+}
+
+// SameJSON reports whether two values have the same JSON. It seldom has to write that.
+func (v Value) SameJSON(other Value) bool {
+	a, b := v.node(), other.node()
+	switch {
+	case a.kind != b.kind || a.shape != b.shape:
+	case a.kind == Null || a.kind == Bool || a.kind == Int:
+		return a.num == b.num
+	case a.kind == String:
+		return string(a.data) == string(b.data)
+	case a.kind == List || a.kind == Record:
+		at := other.at + 1
+		for child := range v.children() {
+			if at == b.end || !child.SameJSON(Value{other.tape, at}) {
+				return false
+			}
+			at = other.tape.nodes[at].end
+		}
+		return at == b.end
+	case a.kind != Map && a.num == b.num && a.aux == b.aux && string(a.data) == string(b.data):
+		return true
+	}
+	return v.String() == other.String()
 }
 
 // AppendJSON appends v as JSON.

@@ -213,7 +213,8 @@ func TestLargeValuesLeaveInPieces(t *testing.T) {
 }
 
 func FuzzParseJSON(f *testing.F) {
-	for _, seed := range []string{`{"a":[1,-0,2.5e3,"\ud83d\ude00\ud800"],"b":null}`, `[true,false]`, `01`, `[1,]`, `"\x"`, `1e999`, " 12345678901234567890 "} {
+	for _, seed := range []string{`{"a":[1,-0,2.5e3,"\ud83d\ude00\ud800"],"b":null}`, `[true,false]`, `01`, `[1,]`, `"\x"`, `1e999`, " 12345678901234567890 ",
+		`999999999999999999`, `-99999999999999999`, `9223372036854775807`, `9223372036854775808`, `-9223372036854775808`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -223,6 +224,10 @@ func FuzzParseJSON(f *testing.F) {
 		}
 		if err == nil && !json.Valid(v.AppendJSON(nil)) {
 			t.Fatalf("%q comes back as %s", text, v)
+		}
+		want, notInt := strconv.ParseInt(string(bytes.TrimSpace(text)), 10, 64)
+		if n, ok := v.Int(); err == nil && (ok != (notInt == nil) || ok && n != want) {
+			t.Fatalf("%q is read as %s", text, v)
 		}
 	})
 }
@@ -281,6 +286,37 @@ func TestValuesAsOtherToolsWriteThem(t *testing.T) {
 	} {
 		if got := fmt.Sprintln(parse(t, text).ToInt(64)); got != want+"\n" {
 			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestSameJSONAgreesWithTheText(t *testing.T) {
+	pair := value.RecordOf("Pair", value.Field{Name: "a", Shape: value.AnyShape}, value.Field{Name: "b", Shape: value.AnyShape})
+	var values []value.Value
+	for _, text := range []string{
+		`null`, `true`, `false`, `0`, `1`, `1.0`, `0.1`, `0.10`, `"1"`, `"AQ=="`, `[]`, `[1]`, `[1,1]`, `[[1],1]`, `[[1,1]]`, `{}`, `{"a":1,"b":1}`, `{"b":1,"a":1}`,
+	} {
+		values = append(values, parse(t, text))
+	}
+	for _, write := range []func(*value.Tape){
+		func(t *value.Tape) { t.Float(float64(float32(0.1)), 32) },
+		func(t *value.Tape) { t.Float(float64(float32(0.1)), 64) },
+		func(t *value.Tape) { t.SmallDecimal(1, 0) },
+		func(t *value.Tape) { t.Bytes([]byte{1}) },
+		func(t *value.Tape) { t.Instant(1, 0) },
+		func(t *value.Tape) { t.Instant(1, 1) },
+		func(t *value.Tape) { t.Begin(pair); t.Int(1); t.Int(1); t.End() },
+		func(t *value.Tape) { t.Begin(pair); t.Int(1); t.Float(1, 64); t.End() },
+		func(t *value.Tape) { t.Begin(pair); t.Int(1); t.Null(); t.End() },
+	} {
+		_, v := both(t, write)
+		values = append(values, v)
+	}
+	for _, a := range values {
+		for _, b := range values {
+			if same := a.SameJSON(b); same != (a.String() == b.String()) {
+				t.Errorf("%s and %s: %v", a, b, same)
+			}
 		}
 	}
 }
