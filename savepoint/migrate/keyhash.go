@@ -45,9 +45,10 @@ func (s KeyHash) Edits(ctx context.Context, env *Env) ([]savepoint.Edit, error) 
 		return nil, err
 	}
 	return one(savepoint.KeyHash(s.Operator, func() func(value.Value) (int32, error) {
-		thread := p.newThread()
+		c := p.newCaller()
 		return func(key value.Value) (int32, error) {
-			result, err := p.call(thread, toStarlark(key))
+			c.pool.reset()
+			result, err := c.call(c.pool.convert(key))
 			if err != nil {
 				return 0, err
 			}

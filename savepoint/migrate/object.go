@@ -6,128 +6,172 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/stateinspect/stateinspect/savepoint/internal/dialect"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
 // object is a dict whose entries can also be read and set with a dot. An entry hides a method of the same name.
-type object struct{ *starlark.Dict }
+//
+// Most scripts touch a field or two of each row. So an object starts as a list of fields, each of which stays
+// on its tape until it is read, and becomes a real dict only when a script does more than read and set those.
+type object struct {
+	fields []field
+	record value.Value // where the fields come from, unless this is a row
+	pool   *objectPool
 
-func newObject(size int) object { return object{starlark.NewDict(size)} }
+	dict     *starlark.Dict // if set, it stands in for the fields
+	printing bool
+}
 
-// set is for names and for an object that is not frozen, so it cannot fail.
-func (o object) set(name string, v starlark.Value) { _ = o.SetKey(starlark.String(name), v) }
+type field struct {
+	name     string
+	stored   value.Value
+	current  starlark.Value // nil until it is read or set
+	assigned bool
+}
 
-func (o object) Attr(name string) (starlark.Value, error) {
-	if v, found, _ := o.Get(starlark.String(name)); found {
+func (o *object) find(name string) *field {
+	for i := range o.fields {
+		if o.fields[i].name == name {
+			return &o.fields[i]
+		}
+	}
+	return nil
+}
+
+func (o *object) read(f *field) starlark.Value {
+	if f.current == nil {
+		f.current = o.pool.convert(f.stored)
+	}
+	return f.current
+}
+
+// untouched is false of a field that the script may have changed.
+func (f *field) untouched() bool {
+	if f.assigned {
+		return false
+	}
+	switch current := f.current.(type) {
+	case *starlark.List:
+		return false
+	case *object:
+		for i := range current.fields {
+			if !current.fields[i].untouched() {
+				return false
+			}
+		}
+		return current.dict == nil
+	}
+	return true
+}
+
+func (o *object) asDict() *starlark.Dict {
+	if o.dict == nil {
+		dict := starlark.NewDict(len(o.fields))
+		for _, item := range o.Items() {
+			_ = dict.SetKey(item[0], item[1]) // A new dict takes any string.
+		}
+		o.dict, o.fields = dict, nil
+	}
+	return o.dict
+}
+
+func (o *object) Items() []starlark.Tuple {
+	if o.dict != nil {
+		return o.dict.Items()
+	}
+	items, pairs := make([]starlark.Tuple, len(o.fields)), make(starlark.Tuple, 2*len(o.fields))
+	for i := range o.fields {
+		items[i] = pairs[2*i : 2*i+2 : 2*i+2]
+		items[i][0], items[i][1] = starlark.String(o.fields[i].name), o.read(&o.fields[i])
+	}
+	return items
+}
+
+func (o *object) Get(key starlark.Value) (_ starlark.Value, found bool, _ error) {
+	name, isName := key.(starlark.String)
+	if o.dict != nil || !isName {
+		return o.asDict().Get(key)
+	}
+	if f := o.find(string(name)); f != nil {
+		return o.read(f), true, nil
+	}
+	return starlark.None, false, nil
+}
+
+func (o *object) SetKey(key, v starlark.Value) error {
+	if name, ok := key.(starlark.String); ok {
+		return o.SetField(string(name), v)
+	}
+	return o.asDict().SetKey(key, v)
+}
+
+func (o *object) Attr(name string) (starlark.Value, error) {
+	if f := o.find(name); f != nil {
+		return o.read(f), nil
+	}
+	dict := o.asDict()
+	if v, found, _ := dict.Get(starlark.String(name)); found {
 		return v, nil
 	}
-	if method, _ := o.Dict.Attr(name); method != nil {
+	if method, _ := dict.Attr(name); method != nil {
 		return method, nil
 	}
-	return nil, fmt.Errorf("there is no field %q, only %s", name, starlark.NewList(o.Keys()))
+	return nil, fmt.Errorf("there is no field %q, only %s", name, starlark.NewList(dict.Keys()))
 }
 
-func (o object) SetField(name string, v starlark.Value) error {
-	return o.SetKey(starlark.String(name), v)
+func (o *object) SetField(name string, v starlark.Value) error {
+	if f := o.find(name); f != nil {
+		f.current, f.assigned = v, true
+		return nil
+	}
+	return o.asDict().SetKey(starlark.String(name), v)
 }
+
+func (o *object) Len() int {
+	if o.dict != nil {
+		return o.dict.Len()
+	}
+	return len(o.fields)
+}
+
+// String stops at an object that contains itself, as Starlark does only for its own dicts.
+func (o *object) String() string {
+	if o.printing {
+		return "{...}"
+	}
+	o.printing = true
+	defer func() { o.printing = false }()
+	return o.asDict().String()
+}
+
+// Type differs from a dict's, whose comparison would take an object for one of its own.
+func (*object) Type() string                 { return "object" }
+func (o *object) Freeze()                    { o.asDict().Freeze() }
+func (o *object) Truth() starlark.Bool       { return o.Len() > 0 }
+func (o *object) Hash() (uint32, error)      { return o.asDict().Hash() }
+func (o *object) Iterate() starlark.Iterator { return o.asDict().Iterate() }
+func (o *object) AttrNames() []string        { return o.asDict().AttrNames() }
 
 func dictOf(v starlark.Value) (*starlark.Dict, bool) {
-	if o, ok := v.(object); ok {
-		return o.Dict, true
+	if o, ok := v.(*object); ok {
+		return o.asDict(), true
 	}
 	dict, ok := v.(*starlark.Dict)
 	return dict, ok
 }
 
-func (o object) CompareSameType(op syntax.Token, other starlark.Value, depth int) (bool, error) {
+func (o *object) CompareSameType(op syntax.Token, other starlark.Value, depth int) (bool, error) {
 	dict, _ := dictOf(other)
-	return o.Dict.CompareSameType(op, dict, depth)
+	return o.asDict().CompareSameType(op, dict, depth)
 }
 
-// Type differs from a dict's, whose comparison would take an object for one of its own.
-func (object) Type() string { return "object" }
-
-func (o object) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
+func (o *object) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
 	dict, ok := dictOf(other)
 	switch {
 	case !ok || op != syntax.PIPE:
 		return nil, nil //nolint:nilnil // That is how Starlark hears "not defined".
 	case side == starlark.Right:
-		return object{dict.Union(o.Dict)}, nil
+		return &object{dict: dict.Union(o.asDict())}, nil
 	}
-	return object{o.Union(dict)}, nil
-}
-
-// toStarlark makes a copy that a script may change, in the shape that dump prints.
-func toStarlark(v value.Value) starlark.Value {
-	if scalar := dialect.Scalar(v); scalar != nil {
-		return scalar
-	}
-	if v.Kind() == value.Record {
-		fields := newObject(len(v.Shape().Fields))
-		for name, field := range v.Fields() {
-			fields.set(name, toStarlark(field))
-		}
-		return fields
-	}
-	if v.Kind() == value.Map && v.Shape().Key.Kind == value.String {
-		entries := newObject(0)
-		for key, elem := range v.Entries() {
-			_ = entries.SetKey(dialect.Scalar(key), toStarlark(elem)) // A string or None is always a good key.
-		}
-		return entries
-	}
-	var elems []starlark.Value
-	for elem := range v.Elems() {
-		elems = append(elems, toStarlark(elem))
-	}
-	for key, elem := range v.Entries() {
-		pair := newObject(2)
-		pair.set("key", toStarlark(key))
-		pair.set("value", toStarlark(elem))
-		elems = append(elems, pair)
-	}
-	return starlark.NewList(elems)
-}
-
-// fromStarlark writes a script's result to a tape, where the encoders check it against its type.
-func fromStarlark(tape *value.Tape, v starlark.Value) (value.Value, error) {
-	mark := tape.Mark()
-	budget := dialect.MaxSteps
-	err := put(tape, v, 0, &budget)
-	return tape.Value(mark), err
-}
-
-var errEndless = fmt.Errorf("it is too large, is nested more than %d deep, or contains itself", value.MaxDepth)
-
-func put(tape *value.Tape, v starlark.Value, depth int, budget *int) error {
-	if *budget--; depth > value.MaxDepth || *budget < 0 {
-		return errEndless
-	}
-	if dialect.PutScalar(tape, v) {
-		return nil
-	}
-	var children []starlark.Value
-	switch container := v.(type) {
-	case starlark.IterableMapping:
-		tape.Begin(value.ObjectShape)
-		for _, item := range container.Items() {
-			children = append(children, item...)
-		}
-	case starlark.Iterable:
-		tape.Begin(value.ArrayShape)
-		for elem := range starlark.Elements(container) {
-			children = append(children, elem)
-		}
-	default:
-		return &value.TypeError{Problem: "a " + v.Type() + " cannot be stored"}
-	}
-	for _, child := range children {
-		if err := put(tape, child, depth+1, budget); err != nil {
-			return err
-		}
-	}
-	tape.End()
-	return nil
+	return &object{dict: o.asDict().Union(dict)}, nil
 }

@@ -74,10 +74,24 @@ func (p *program) newThread() *starlark.Thread {
 	}
 }
 
-func (p *program) call(thread *starlark.Thread, argument starlark.Value) (starlark.Value, error) {
-	dialect.LimitSteps(thread)
-	result, err := starlark.Call(thread, p.function, starlark.Tuple{argument}, nil)
-	return result, explain(err)
+// caller runs a program on one goroutine.
+type caller struct {
+	*program
+	thread    *starlark.Thread
+	pool      objectPool
+	arguments [1]starlark.Value
+}
+
+func (p *program) newCaller() *caller { return &caller{program: p, thread: p.newThread()} }
+
+func (c *caller) call(argument starlark.Value) (starlark.Value, error) {
+	dialect.LimitSteps(c.thread)
+	c.arguments[0] = argument
+	result, err := starlark.Call(c.thread, c.function, c.arguments[:], nil)
+	if err != nil {
+		return nil, explain(err)
+	}
+	return result, nil
 }
 
 // explain puts the script's line in front of a failure.

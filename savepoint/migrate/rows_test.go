@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -50,6 +51,11 @@ func TestAScriptCanChangeARowInAnyStyle(t *testing.T) {
 		`row["value"]["cents"] = row["value"]["cents"] + 4` + "\nreturn row",
 		"return dict(row, value = dict(row.value, cents = row.value.cents + 4))",
 		`return row | {"value": row.value | {"cents": row.value.get("cents") + 4}}`,
+		"cart = row.value\nrow.value = None\ncart.cents += 4\nrow.value = cart\nreturn row",
+		"[row][0].values()[-1].cents += 4\nreturn row",
+		"for name in row.value:\n    pass\nrow.value[name], row.value.cents = row.value[name], len(row.value) * 1200\nreturn row",
+		"row.value.coupon = row\nrow.value.cents = 7200 if '{...}' in str(row) else 0\nrow.value.coupon = None\nreturn row",
+		"loop = []\nloop.append(loop)\nrow.value.cents = 7200 if str(loop) == '[[...]]' else 0\nreturn row",
 		"if row.key != 'emil-128':\n    return None\nelse:\n    row.value.update(cents = 7200)\n    return {'value': row.value}",
 	} {
 		const want = `"value":{"cents":7200,"coupon":null,"currency":"EUR","items":4,"stage":"CHECKOUT"`
@@ -59,17 +65,34 @@ func TestAScriptCanChangeARowInAnyStyle(t *testing.T) {
 	}
 }
 
+// visitAll does something to each entry of each object in a row.
+const visitAll = `
+def transform(row):
+    left = [row]
+    while left:
+        x = left.pop()
+        if type(x) == "list":
+            left += x
+        elif type(x) == "object":
+            for name, child in dict(x).items():
+                left.append(child)
+                %s
+    return row
+`
+
 // Were any value to change on its way through Starlark, the run would count a changed row.
-func TestAScriptThatReturnsItsRowChangesNothing(t *testing.T) {
+func TestAScriptThatRebuildsItsRowChangesNothing(t *testing.T) {
 	for _, c := range flinktest.Cases(t) {
 		if c.Format != "canonical" && !strings.Contains(c.Name, "changelog") {
 			continue
 		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			result, err := run(t, c.Name, time.Time{}, migrate.Script{Code: "same = lambda row: row"})
-			if err == nil || !strings.Contains(err.Error(), "changes no row") && !strings.Contains(err.Error(), "would lose some") {
-				t.Errorf("%v %+v", err, result)
+			for _, action := range []string{"x[name] = child", "[_ for _ in x]"} { // The second makes a real dict.
+				result, err := run(t, c.Name, time.Time{}, migrate.Script{Code: fmt.Sprintf(visitAll, action)})
+				if err == nil || !strings.Contains(err.Error(), "changes no row") && !strings.Contains(err.Error(), "would lose some") {
+					t.Errorf("%s: %v %+v", action, err, result)
+				}
 			}
 		})
 	}

@@ -138,9 +138,20 @@ func guarded(builtin *starlark.Builtin) *starlark.Builtin {
 
 func listsOpaque(x starlark.Value) bool {
 	list, ok := x.(*starlark.List)
-	for i := 0; ok && i < list.Len(); i++ {
-		if IsOpaque(list.Index(i)) || listsOpaque(list.Index(i)) {
-			return true
+	if !ok {
+		return false
+	}
+	lists, seen := []*starlark.List{list}, map[*starlark.List]bool{} // A script can put a list inside itself.
+	for i := 0; i < len(lists); i++ {
+		for at := range lists[i].Len() {
+			switch elem := lists[i].Index(at).(type) {
+			case Opaque:
+				return true
+			case *starlark.List:
+				if !seen[elem] {
+					lists, seen[elem] = append(lists, elem), true
+				}
+			}
 		}
 	}
 	return false
