@@ -2,10 +2,9 @@ package inspect
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
+	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
 // takeRun matches a run of a key's rows with the old runs of that key, which need not end where it does.
@@ -67,7 +66,7 @@ func (s *stepper) pairRuns(old, now *record, misses *int) (err error) {
 func (s *stepper) dropEqualRows(old, now *record) bool {
 	a, b := old.run, now.run
 	var equal layout.Portion
-	switch n := commonPrefix(a.Data, b.Data); {
+	switch n := wire.CommonPrefix(a.Data, b.Data); {
 	case n == len(a.Data) && a.Rows <= b.Rows:
 		equal = a.Whole()
 	case n == len(b.Data) && b.Rows <= a.Rows:
@@ -120,23 +119,4 @@ func (s *stepper) leaveRows(side int, r *record, rows int) (err error) {
 		err = s.left.add(side, s.firstRow(side, r))
 	}
 	return err
-}
-
-func commonPrefix(a, b []byte) (n int) {
-	const block = 256
-	size := min(len(a), len(b))
-	for ; n < size; n += block {
-		if end := min(n+block, size); string(a[n:end]) != string(b[n:end]) {
-			break
-		}
-	}
-	for ; n+8 <= size; n += 8 {
-		if differing := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); differing != 0 {
-			return n + bits.TrailingZeros64(differing)/8
-		}
-	}
-	for n < size && a[n] == b[n] {
-		n++
-	}
-	return min(n, size)
 }

@@ -31,6 +31,7 @@ func TestEveryEditRestores(t *testing.T) {
 			c := flinktest.Make(t, "shop", source.format, shop(t, source.flink, source.backend, "--keys", "40", "--rounds", "2",
 				"--set", "state.backend.rocksdb.timer-service.factory="+source.timers))
 			t.Run("names", func(t *testing.T) { checkRenames(t, program, c) })
+			t.Run("in place", func(t *testing.T) { checkScriptThatMovesNothing(t, program, c) })
 
 			zoo := flinktest.Load(t, source.flink+"-zoo-"+map[string]string{flinktest.Flink1: "hashmap-native", flinktest.Flink2: "rocksdb-canonical"}[source.flink])
 			counter := zoo.Operators[slices.IndexFunc(zoo.Operators, func(op flinktest.Operator) bool { return op.Name == "Anonymous counter" })].ID
@@ -102,6 +103,20 @@ func evolved(t *testing.T, rows []byte) []byte {
 		}
 		return true
 	})
+}
+
+// Such a script spares the sort, and the other states' lists pass whole.
+func checkScriptThatMovesNothing(t *testing.T, program command, c flinktest.Case) {
+	script := filepath.Join(t.TempDir(), "reset.star")
+	must.Succeed(t, os.WriteFile(script, []byte("def transform(row):\n    row.value = -1\n    return row\n"), 0o666))
+	want := edited(t, c.Rows(t), func(row object) bool {
+		if row["state"] == "visits" {
+			row["value"] = -1
+		}
+		return true
+	})
+	out := program.migrate(t, c.Snapshot(), "--operator", "orders", "--state", "visits", "--script", script)
+	expect(t, want, flinktest.Restore(t, "shop", out, shop(t, c.Flink, "hashmap")))
 }
 
 // checkRenames makes the edits that leave keyed state in its format, and restores on the backend that wrote it.

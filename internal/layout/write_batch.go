@@ -65,7 +65,7 @@ func (b *Batch) Size() int { return len(b.data) + b.overflow.size }
 func (b *Batch) Break() { b.state = nil }
 
 // Add appends an entry of the state with this ID. The elements of one list must follow each other.
-// Unless the batch is Indexed, the entry may stand for the folded rows of a canonical or RocksDB source.
+// The entry may stand for the folded rows of a canonical or RocksDB source; Indexed, those share the first one's index.
 func (b *Batch) Add(keyGroup, stateID int, e *Entry) error {
 	kind := e.State.Kind
 	sameKey := e.State == b.state && e.Run == b.run && kind != KindTimer

@@ -59,6 +59,14 @@ func (op *operator) sorts() bool {
 	return op.importsInto(keyedPlace) || slices.ContainsFunc(op.keyedHandles(), func(h *handle) bool { return op.editsRows(h, true) })
 }
 
+// mayGainRows reports whether a keyed state is imported into, or has rows that an edit may move.
+func (op *operator) mayGainRows(name string) bool {
+	return slices.ContainsFunc(op.imports, func(rows *imported) bool { return rows.states[name] }) ||
+		slices.ContainsFunc(op.handles, func(h *handle) bool {
+			return slices.ContainsFunc(h.States, func(s *layout.State) bool { return s.Name == name && op.edits(h, s, true) })
+		})
+}
+
 // rowHandles returns the keyed handles that hold rows, by key group. It copies the raw ones that hold something else.
 func (op *operator) rowHandles(ctx context.Context) ([]*handle, error) {
 	if err := opened(op.keyedHandles()); err != nil {

@@ -8,3 +8,10 @@ func UseSmallStages(t *testing.T) {
 	stageBytes = 2 << 10
 	t.Cleanup(func() { stageBytes = old })
 }
+
+// UseSmallImportShares makes a small file take the many units of a huge one.
+func UseSmallImportShares(t *testing.T) {
+	old := importShare
+	importShare = 1 << 10
+	t.Cleanup(func() { importShare = old })
+}

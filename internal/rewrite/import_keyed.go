@@ -12,36 +12,34 @@ import (
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
-// move sends the keyed rows on their way.
-func (rows *imported) move(m *mover) error {
-	var tape value.Tape
-	var r reviser
-	lanes, counts := map[string]*lane{}, map[*lane]*int64{}
-	for row, err := range rows.in(keyedPlace) {
+// move sends some of the keyed rows on their way.
+func (rows *imported) move(m *mover, share []stretch) error {
+	var encoder rowEncoder
+	var l *lane
+	var count *int64
+	lanes := map[string]*lane{}
+	for row, err := range rows.in(share) {
 		if err := cmp.Or(err, m.task.ctx.Err()); err != nil {
 			return err
 		}
-		l := lanes[row.state]
-		if l == nil {
-			target := m.schema.named(row.state)
-			l = &lane{target: target, retype: target.start(m.task)}
-			lanes[row.state], counts[l] = l, m.task.counter(Line{rows.Origin, m.op.at(row.state), "imported"})
+		if l == nil || l.merged.Name != row.state {
+			if l = lanes[row.state]; l == nil {
+				target := m.schema.named(row.state)
+				l = &lane{target: target, retype: target.start(m.task)}
+				lanes[row.state] = l
+			}
+			count = m.task.counter(Line{rows.Origin, m.op.at(row.state), "imported"})
 		}
-		tape.Reset()
-		fields, err := tape.ParseJSON(row.text)
-		if err == nil {
-			err = m.moveImported(&r, l, fields)
-		}
-		if err != nil {
+		if err := m.moveImported(&encoder, l, row); err != nil {
 			return row.fail(err)
 		}
-		*counts[l]++
+		*count++
 	}
 	return nil
 }
 
-func (m *mover) moveImported(r *reviser, l *lane, fields value.Value) error {
-	e, err := r.entryOf(fields, l.merged)
+func (m *mover) moveImported(r *rowEncoder, l *lane, row importedRow) error {
+	e, fields, err := r.encode(row, l.merged)
 	if err == nil && r.ambiguous(l.merged.Key, e.Key) {
 		e.Key, err = m.storedForm(e.Key, fields)
 	}
@@ -57,6 +55,7 @@ func (m *mover) moveImported(r *reviser, l *lane, fields value.Value) error {
 		return err
 	}
 	*m.rows++
+	m.task.disturb(group)
 	m.batch.Break()
 	return m.batch.Add(group, l.id, &m.edited)
 }

@@ -33,8 +33,17 @@ type importReader struct {
 	job       *Job
 	operators map[string]*operator
 	states    map[[2]string]*layout.State
-	tape      value.Tape
-	record    wire.Writer
+	// keyedHeads knows the state of a keyed row by how its line starts. Such a row is parsed only later, on all cores.
+	keyedHeads map[string]importTarget
+	tape       value.Tape
+	record     wire.Writer
+}
+
+const mostHeads = 1 << 16
+
+type importTarget struct {
+	op    *operator
+	state *layout.State
 }
 
 func (j *Job) readImport(ctx context.Context, from *Import) error {
@@ -43,7 +52,7 @@ func (j *Job) readImport(ctx context.Context, from *Import) error {
 		return err
 	}
 	defer file.Close()
-	r := importReader{job: j, operators: map[string]*operator{}, states: map[[2]string]*layout.State{}}
+	r := importReader{job: j, operators: map[string]*operator{}, states: map[[2]string]*layout.State{}, keyedHeads: map[string]importTarget{}}
 	lines := bufio.NewScanner(file)
 	lines.Buffer(make([]byte, 0, 256<<10), math.MaxInt32)
 	for n := 1; lines.Scan() && ctx.Err() == nil; n++ {
@@ -65,33 +74,55 @@ func (j *Job) readImport(ctx context.Context, from *Import) error {
 }
 
 func (r *importReader) add(ctx context.Context, row importedRow) error {
-	r.tape.Reset()
-	fields, err := r.tape.ParseJSON(row.text)
-	if err != nil {
-		return fmt.Errorf("%w. Give one row on each line, as dump writes them", err)
+	head := headOf(row.text)
+	if known, ok := r.keyedHeads[string(head)]; ok {
+		return r.spool(known, keyedPlace, row)
 	}
-	op, state, err := r.locate(fields)
-	if err != nil {
-		return err
-	}
-	if kind, given := fields.Field("kind").Text(); given && string(kind) != state.Kind.String() {
-		return fmt.Errorf("the row is of kind %.40q, but %s is %s state", kind, op.at(state.Name), state.Kind)
-	}
-	if state.Kind == layout.KindCoordinator {
-		return op.checkCoordinator(ctx, state, fields.Field("value"))
-	}
-	place, err := op.placeOf(state, fields)
+	fields, err := parseRow(&r.tape, row.text)
 	if err != nil {
 		return err
 	}
-	if last := len(op.imports) - 1; last < 0 || op.imports[last].Import != row.from {
-		op.imports = append(op.imports, newImported(row.from))
-		r.job.closers = append(r.job.closers, op.imports[last+1].spool.Close)
+	to, err := r.locate(fields)
+	if err != nil {
+		return err
 	}
-	r.record.Reset()
-	row.state = state.Name
-	row.pack(&r.record)
-	return op.imports[len(op.imports)-1].add(place, r.record.Buf)
+	if err := checkKind(fields.Field("kind"), to.state); err != nil {
+		return fmt.Errorf("%s: %w", to.op.at(to.state.Name), err)
+	}
+	if to.state.Kind == layout.KindCoordinator {
+		return to.op.checkCoordinator(ctx, to.state, fields.Field("value"))
+	}
+	place, err := to.op.placeOf(to.state, fields)
+	if err != nil {
+		return err
+	}
+	if last := len(to.op.imports) - 1; last < 0 || to.op.imports[last].Import != row.from {
+		to.op.imports = append(to.op.imports, newImported(row.from))
+		r.job.closers = append(r.job.closers, to.op.imports[last+1].spool.Close)
+	}
+	to.op.imports[len(to.op.imports)-1].states[to.state.Name] = true
+	if place == keyedPlace && len(r.keyedHeads) < mostHeads && r.namesState(head) {
+		r.keyedHeads[string(head)] = to
+	}
+	return r.spool(to, place, row)
+}
+
+// headOf returns what may be a row's first two members.
+func headOf(text []byte) []byte {
+	second := bytes.IndexByte(text, ',') + 1
+	return text[:second+max(bytes.IndexByte(text[second:], ','), 0)]
+}
+
+// namesState reports whether all rows with this head belong to one state.
+func (r *importReader) namesState(head []byte) bool {
+	r.record.Buf = append(append(r.record.Buf[:0], head...), '}')
+	fields, _ := r.tape.ParseJSON(r.record.Buf)
+	return fields.Field("operator").Kind() == value.String && fields.Field("state").Kind() == value.String
+}
+
+func (r *importReader) spool(to importTarget, place importPlace, row importedRow) error {
+	row.state = to.state.Name
+	return to.op.imports[len(to.op.imports)-1].add(place, row, &r.record)
 }
 
 func (op *operator) placeOf(state *layout.State, fields value.Value) (importPlace, error) {
@@ -112,16 +143,16 @@ func (op *operator) placeOf(state *layout.State, fields value.Value) (importPlac
 	return place, nil
 }
 
-func (r *importReader) locate(fields value.Value) (*operator, *layout.State, error) {
+func (r *importReader) locate(fields value.Value) (importTarget, error) {
 	name, err := fields.Field("operator").ToText()
 	if err != nil {
-		return nil, nil, value.Within(".operator", err)
+		return importTarget{}, value.Within(".operator", err)
 	}
 	op := r.operators[string(name)]
 	if op == nil {
 		found, err := r.job.Imports[0].Find(string(name))
 		if err != nil {
-			return nil, nil, err
+			return importTarget{}, err
 		}
 		op = r.job.operators[slices.Index(r.job.Operators, found)]
 		r.operators[string(name)] = op
@@ -129,13 +160,13 @@ func (r *importReader) locate(fields value.Value) (*operator, *layout.State, err
 	stateName, _ := fields.Field("state").Text()
 	id := [2]string{string(name), string(stateName)}
 	if r.states[id] == nil {
-		r.states[id], err = op.importTarget(id[1])
+		r.states[id], err = op.stateToImport(id[1])
 	}
-	return op, r.states[id], err
+	return importTarget{op, r.states[id]}, err
 }
 
-// importTarget finds a state by its name in the source, or else by its new one.
-func (op *operator) importTarget(name string) (*layout.State, error) {
+// stateToImport finds a state by its name in the source, or else by its new one.
+func (op *operator) stateToImport(name string) (*layout.State, error) {
 	if err := opened(op.handles); err != nil {
 		return nil, err
 	}
@@ -160,7 +191,7 @@ func (op *operator) importTarget(name string) (*layout.State, error) {
 func sameJSON(typ serde.Type, data []byte, v value.Value) bool {
 	var tape value.Tape
 	mark := tape.Mark()
-	return serde.DecodeWhole(new(wire.Reader), typ, data, &tape) == nil && tape.Value(mark).String() == v.String()
+	return serde.DecodeWhole(new(wire.Reader), typ, data, &tape) == nil && tape.Value(mark).SameJSON(v)
 }
 
 // sameValue compares with the value as dump shows it, with and without --raw.
@@ -175,33 +206,4 @@ func (op *operator) checkCoordinator(ctx context.Context, state *layout.State, v
 		return fmt.Errorf("%s: a coordinator's state cannot be imported. Leave its row out", op.At)
 	}
 	return err
-}
-
-// revisionOf reads a row's JSON. An element without an index goes to the end of its list.
-func revisionOf(fields value.Value, kind layout.Kind) (*Revision, error) {
-	rev := &Revision{Key: fields.Field("key"), Namespace: fields.Field("namespace"), MapKey: fields.Field("map_key"), Value: fields.Field("value")}
-	for _, number := range []struct {
-		name  string
-		place **int64
-	}{{"index", &rev.Index}, {"timestamp", &rev.Timestamp}, {"last_access", &rev.LastAccess}} {
-		if field := fields.Field(number.name); field.Kind() > value.Null || number.name == "timestamp" && kind == layout.KindTimer {
-			n, err := field.ToInt(64)
-			if err != nil {
-				return nil, value.Within("."+number.name, err)
-			}
-			*number.place = &n
-		}
-	}
-	return rev, nil
-}
-
-// entryOf encodes a row.
-func (r *reviser) entryOf(fields value.Value, state *layout.State) (*layout.Entry, error) {
-	rev, err := revisionOf(fields, state.Kind)
-	if err != nil {
-		return nil, err
-	}
-	e := &layout.Entry{State: state, Index: appended}
-	_, err = r.apply(e, rev, true)
-	return e, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
 	"slices"
 
 	"github.com/stateinspect/stateinspect/internal/metadata"
@@ -42,6 +43,8 @@ type Result struct {
 	// Misfit says why the keys' hash cannot be trusted, which matters only if some unit has Moved a key.
 	Misfit string
 	Moved  bool
+	// Disturbed has a bit for each key group that has gained a row, or in which one has changed its place.
+	Disturbed *big.Int
 }
 
 // File is a written stream, and where the key groups or the elements lie within it.
@@ -102,6 +105,15 @@ func (t *task) counter(line Line) *int64 {
 		i, t.counters = len(t.counters), append(t.counters, &Count{Line: line})
 	}
 	return &t.counters[i].Rows
+}
+
+func (t *task) disturb(keyGroup int) {
+	if t.Disturbed == nil {
+		t.Disturbed = new(big.Int)
+	}
+	if t.Disturbed.Bit(keyGroup) == 0 {
+		t.Disturbed.SetBit(t.Disturbed, keyGroup, 1)
+	}
 }
 
 func (t *task) progress(bytes int64) {

@@ -9,7 +9,6 @@ import (
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/spill"
 	"github.com/stateinspect/stateinspect/internal/wire"
-	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
 // listRows takes the rows of one subtask's operator state through their edits.
@@ -82,7 +81,7 @@ func (r *listRows) sort(sorter *spill.Sorter) error {
 	var encoder rowEncoder
 	var packed wire.Writer
 	for i, file := range r.op.imports {
-		for row, err := range file.in(r.place()) {
+		for row, err := range file.in(file.stretches[r.place()]) {
 			if err := cmp.Or(err, r.task.ctx.Err()); err != nil {
 				return err
 			}
@@ -90,8 +89,7 @@ func (r *listRows) sort(sorter *spill.Sorter) error {
 			if e == nil {
 				return r.cannotImport(row, err)
 			}
-			packed.Reset()
-			row.pack(&packed)
+			row.pack(&packed, nil)
 			if err := add(e, i+1, packed.Buf); err != nil {
 				return err
 			}
@@ -124,8 +122,8 @@ func (r *listRows) eachSorted(sorter *spill.Sorter, yield func(*layout.Entry) er
 			packed.Reset(record.Value[width:])
 			row.from = r.op.imports[number-1].Import
 			row.unpack(&packed)
-			imported, given, err := encoder.encode(row, r.merged)
-			if collides && wasStored && (err == nil && bytes.Equal(stored.Value, imported.Value) || sameValue(stored, given)) {
+			imported, fields, err := encoder.encode(row, r.merged)
+			if collides && wasStored && (err == nil && bytes.Equal(stored.Value, imported.Value) || sameValue(stored, fields.Field("value"))) {
 				continue
 			} else if err != nil {
 				return r.cannotImport(row, err)
@@ -148,17 +146,4 @@ func (r *listRows) eachSorted(sorter *spill.Sorter, yield func(*layout.Entry) er
 
 func (r *listRows) cannotImport(row importedRow, err error) error {
 	return row.fail(fmt.Errorf("%s: %w", r.op.at(r.merged.Name), err))
-}
-
-type rowEncoder struct {
-	reviser
-	json value.Tape
-}
-
-// encode may return an entry with its error, if only the value is at fault. given is the value as the row has it.
-func (r *rowEncoder) encode(row importedRow, state *layout.State) (e *layout.Entry, given value.Value, err error) {
-	r.json.Reset()
-	fields, _ := r.json.ParseJSON(row.text) // It has been parsed before.
-	e, err = r.entryOf(fields, state)
-	return e, fields.Field("value"), err
 }

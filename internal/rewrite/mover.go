@@ -78,8 +78,8 @@ func (m *mover) movePiece(p piece) error {
 	request := layout.Request{
 		Groups: p.groups, Progress: m.task.progress, Want: func(s *layout.State) bool { return m.schema.inputs[s].target != nil },
 		// Rows that no step looks at move together, unless the heap's lack of delimiters hides their borders.
-		Sum:       !m.batch.Indexed && (p.Format == layout.Canonical || p.Format == layout.RocksDB),
-		Folding:   func(s *layout.State) layout.Folding { return layout.Folding{Off: !m.laneOf(p.handle, s).isPlain()} },
+		Sum:       p.Format == layout.Canonical || p.Format == layout.RocksDB,
+		Folding:   func(s *layout.State) layout.Folding { return layout.Folding{Off: !m.folds(p.handle, s)} },
 		OmitLarge: p.Format == layout.Canonical,
 	}
 	var state *layout.State
@@ -99,6 +99,13 @@ func (m *mover) movePiece(p piece) error {
 		}
 	}
 	return m.task.ctx.Err()
+}
+
+func (m *mover) folds(h *handle, state *layout.State) bool {
+	// In an indexed batch, folded elements are one entry, which no other can come between. Where a fold ends depends on how the
+	// source arrives, and so could differ between the twins of a shard.
+	indexed := m.batch.Indexed && state.Kind == layout.KindList
+	return m.laneOf(h, state).isPlain() && (!indexed || m.op.job.Shards == 0 && !m.op.mayGainRows(state.Name))
 }
 
 func (h *handle) cannotRead(ctx context.Context, err error) error {
@@ -138,6 +145,9 @@ func (m *mover) moveEntry(l *lane, stored *layout.Entry) (err error) {
 			if group, err = m.router.ofNew(e.Key); err != nil {
 				return err
 			}
+		}
+		if e.Run != stored.Run || e.Index != stored.Index || e.Timestamp != stored.Timestamp || !bytes.Equal(e.MapKey, stored.MapKey) {
+			m.task.disturb(group)
 		}
 		if keep, err := m.op.apply(l.retype, e, stored); !keep {
 			return err

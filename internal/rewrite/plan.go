@@ -129,9 +129,12 @@ func (op *operator) editsRows(h *handle, moving bool) bool {
 		if f != nil && f.dropped {
 			return false
 		}
-		return !moving && f != nil && len(f.steps) > 0 ||
-			slices.ContainsFunc(op.Rows, func(edit RowEdit) bool { return (edit.Moves || !moving) && edit.Selects(h.index, s) })
+		return !moving && f != nil && len(f.steps) > 0 || op.edits(h, s, moving)
 	})
+}
+
+func (op *operator) edits(h *handle, s *layout.State, moving bool) bool {
+	return slices.ContainsFunc(op.Rows, func(edit RowEdit) bool { return (edit.Moves || !moving) && edit.Selects(h.index, s) })
 }
 
 // editsHeader reports whether some state of h is dropped, or described differently.

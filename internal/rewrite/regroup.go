@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"math/big"
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/shuffle"
@@ -65,6 +66,7 @@ type shuffling struct {
 	placement *placement
 	line      Line
 	sorts     bool
+	disturbed big.Int // the key groups that do need sorting
 }
 
 // planSenders plans the units that read the pieces, which are of about size bytes, and the imported rows.
@@ -73,7 +75,7 @@ func (sh *shuffling) planSenders(ctx context.Context, pieces []piece, size int64
 	const smallestBatch, fewRuns = 1 << 20, 128
 	op, total := sh.op, size
 	for _, rows := range op.imports {
-		total += rows.size(keyedPlace)
+		total += sizeOf(rows.stretches[keyedPlace])
 	}
 	batchSize := int(min(max(total/fewRuns, smallestBatch), runBatch))
 	plan := func(size int64, produce func(*mover) error) {
@@ -81,14 +83,17 @@ func (sh *shuffling) planSenders(ctx context.Context, pieces []piece, size int64
 			if op.runs, op.moved = append(op.runs, r.Runs...), op.moved || r.Moved; op.misfit == "" {
 				op.misfit = r.Misfit
 			}
+			if r.Disturbed != nil {
+				sh.disturbed.Or(&sh.disturbed, r.Disturbed)
+			}
 		})
 	}
 	err := divide(ctx, pieces, size, op.job.Shards, func(share []piece, size int64) {
 		plan(size, func(m *mover) error { return m.move(share) })
 	})
 	for _, rows := range op.imports {
-		if size := rows.size(keyedPlace); size > 0 {
-			plan(size, rows.move)
+		for _, share := range rows.shares() {
+			plan(sizeOf(share), func(m *mover) error { return rows.move(m, share) })
 		}
 	}
 	return err
@@ -100,7 +105,7 @@ func (sh *shuffling) receiver(subtask int) filler {
 		if !sh.sorts {
 			return w.merger.Merge(t.ctx, sections, progressSink{sink, t})
 		}
-		sorter := sh.op.newGroupSorter(sh.schema, &w.batch, sink)
+		sorter := sh.newGroupSorter(&w.batch, sink)
 		defer sorter.close()
 		if err := w.merger.Merge(t.ctx, sections, progressSink{sorter, t}); err != nil {
 			return err

@@ -125,7 +125,7 @@ func (r *reviser) apply(e *layout.Entry, rev *Revision, fresh bool) (changed boo
 		if err != nil {
 			return false, value.Within("."+partNames[part], err)
 		}
-		if changed = changed || differs; differs && part != partMapKey {
+		if changed = changed || differs; differs && part != partMapKey && !fresh {
 			e.Head, e.Run = nil, math.MaxUint64-editedRuns.Add(1)
 		}
 	}
@@ -148,12 +148,14 @@ func (r *reviser) apply(e *layout.Entry, rev *Revision, fresh bool) (changed boo
 	return changed || differs, err
 }
 
+var voidNamespace = []byte{0}
+
 // identify sets a key, a namespace or a map key.
 func (r *reviser) identify(e *layout.Entry, part int, v value.Value, fresh bool) (differs bool, err error) {
 	typ, data := partTypes(e.State)[part], partsOf(e)[part]
 	if part == partNamespace && e.State.VoidNamespace() {
 		if typ = nil; fresh {
-			*data = []byte{0}
+			*data = voidNamespace
 		}
 	}
 	switch {
@@ -211,7 +213,7 @@ func (r *reviser) encode(part int, typ serde.Type, v value.Value, data *[]byte, 
 		return false, nil
 	} else {
 		r.tape.Reset()
-		if mark := r.tape.Mark(); serde.DecodeWhole(&r.reader, typ, *data, &r.tape) == nil && r.tape.Value(mark).String() == v.String() {
+		if mark := r.tape.Mark(); serde.DecodeWhole(&r.reader, typ, *data, &r.tape) == nil && r.tape.Value(mark).SameJSON(v) {
 			return false, nil
 		}
 	}

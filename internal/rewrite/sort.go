@@ -16,22 +16,21 @@ import (
 // ErrCollision is wrapped by the error for two rows, states or operators that would have one identity.
 var ErrCollision = errors.New("collision")
 
-// groupSorter is a sink that sorts each key group by state and key. That brings the elements of a list
-// together again, and two rows with one key side by side.
+// groupSorter is a sink that sorts each disturbed key group by state and key. That brings the elements of a list
+// together again, and two rows with one key side by side. In any other group it only joins the elements.
 type groupSorter struct {
-	op     *operator
-	schema *schema
-	sorter *spill.Sorter
-	batch  *layout.Batch
-	group  int
-	chunk  []byte
-	key    []byte
+	*shuffling
+	sorter    *spill.Sorter
+	batch     *layout.Batch
+	group     int
+	chunk     []byte
+	key, last []byte // each behind its state's ID
 }
 
-func (op *operator) newGroupSorter(s *schema, batch *layout.Batch, sink layout.GroupSink) *groupSorter {
-	batch.Reset(orderedBatch, op.MaxParallelism)
+func (sh *shuffling) newGroupSorter(batch *layout.Batch, sink layout.GroupSink) *groupSorter {
+	batch.Reset(orderedBatch, sh.op.MaxParallelism)
 	batch.Flush = func() error { return batch.Drain(sink) }
-	return &groupSorter{op: op, schema: s, sorter: op.job.newSorter(), batch: batch}
+	return &groupSorter{shuffling: sh, sorter: sh.op.job.newSorter(), batch: batch}
 }
 
 func (g *groupSorter) Begin(keyGroup, size int) error {
@@ -49,40 +48,46 @@ func (g *groupSorter) Write(p []byte) (int, error) {
 }
 
 func (g *groupSorter) endChunk() error {
+	add := g.write
+	if g.disturbed.Bit(g.group) != 0 {
+		add = g.sorter.Add
+	}
 	return layout.ReadChunk(g.chunk, func(stateID int, key, value []byte) error {
 		g.key = append(binary.BigEndian.AppendUint16(g.key[:0], uint16(stateID)), key...)
-		return g.sorter.Add(g.key, value)
+		return add(g.key, value)
 	})
 }
 
 func (g *groupSorter) endGroup() error {
 	defer g.sorter.Reset()
-	last := g.key[:0]
-	defer func() { g.key = last }()
 	for record, err := range g.sorter.Sorted() {
-		if err != nil {
-			return err
-		}
-		target, key := g.schema.targets[binary.BigEndian.Uint16(record.Key)], record.Key
-		isList, same := target.state.Kind == layout.KindList, bytes.Equal(key, last)
-		if isList {
-			key = key[:len(key)-layout.IndexSize]
-			same = same && binary.BigEndian.Uint32(record.Key[len(key):]) != appended
-		}
-		switch {
-		case same:
-			return g.collision(target, key[2:])
-		case isList && len(last) == len(record.Key) && bytes.HasPrefix(last, key):
-			err = g.batch.AddElement(record.Value)
-		default:
-			err = g.batch.AddFramed(g.group, target.id, key[2:], record.Value)
+		if err == nil {
+			err = g.write(record.Key, record.Value)
 		}
 		if err != nil {
 			return err
 		}
-		last = append(last[:0], record.Key...)
 	}
 	return nil
+}
+
+func (g *groupSorter) write(indexedKey, value []byte) (err error) {
+	target, key := g.schema.targets[binary.BigEndian.Uint16(indexedKey)], indexedKey
+	isList, same := target.state.Kind == layout.KindList, bytes.Equal(key, g.last)
+	if isList {
+		key = key[:len(key)-layout.IndexSize]
+		same = same && binary.BigEndian.Uint32(indexedKey[len(key):]) != appended
+	}
+	switch {
+	case same:
+		return g.collision(target, key[2:])
+	case isList && len(g.last) == len(indexedKey) && bytes.HasPrefix(g.last, key):
+		err = g.batch.AddElement(value)
+	default:
+		err = g.batch.AddFramed(g.group, target.id, key[2:], value)
+	}
+	g.last = append(g.last[:0], indexedKey...)
+	return err
 }
 
 func (g *groupSorter) collision(target *target, key []byte) error {
