@@ -151,7 +151,7 @@ type differ struct {
 	large  largeValues
 	losses [2]savepoint.Losses
 	mu     sync.Mutex // guards the pairs' counts, grown, and calls of options.Rows
-	grown  []keyTotal // by falling size; a key is the start of a record's identity
+	grown  ranking    // a key is the start of a record's identity
 }
 
 func newDiffer(old, now *savepoint.Savepoint, options DiffOptions) *differ {
@@ -159,7 +159,7 @@ func newDiffer(old, now *savepoint.Savepoint, options DiffOptions) *differ {
 	memory := old.Options().Memory
 	jobs := int(max(1, min(int64(old.Options().Jobs), memory/leastPerJob)))
 	return &differ{
-		snapshots: [2]*savepoint.Savepoint{old, now}, options: options, jobs: jobs,
+		snapshots: [2]*savepoint.Savepoint{old, now}, options: options, jobs: jobs, grown: ranking{top: options.Top},
 		budget: memory / 5 / int64(jobs), // Slices grow by doubling, and the readers need room too.
 		formOf: [2]map[*savepoint.State]*form{{}, {}},
 	}
@@ -196,7 +196,7 @@ func (d *differ) result() *Difference {
 	slices.SortStableFunc(r.States, func(a, b *StateDiff) int {
 		return cmp.Or(cmp.Compare(b.NewBytes-b.OldBytes, a.NewBytes-a.OldBytes), strings.Compare(a.Label, b.Label))
 	})
-	for _, total := range d.grown {
+	for _, total := range d.grown.ranked() {
 		id := parseIdentity(total.key)
 		pair := d.pairs[id.pair]
 		r.Grown = append(r.Grown, KeyGrowth{pair.Operator, pair.Label, pair.State, pair.show(savepoint.PartKey, id.key), total.bytes})

@@ -1,8 +1,6 @@
 package inspect
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -83,13 +81,8 @@ func (d *differ) compareUnit(ctx context.Context, unit *diffUnit, workers chan *
 }
 
 func (d *differ) offerGrowth(total keyTotal) {
-	if last := len(d.grown) - 1; total.bytes <= 0 || last == d.options.Top-1 && total.bytes < d.grown[last].bytes {
-		return
-	}
-	at, _ := slices.BinarySearchFunc(d.grown, total, func(a, b keyTotal) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), bytes.Compare(a.key, b.key)) })
-	if at < d.options.Top {
-		total.key = bytes.Clone(total.key)
-		d.grown = slices.Insert(d.grown[:min(len(d.grown), d.options.Top-1)], at, total)
+	if total.bytes > 0 {
+		d.grown.offer(total)
 	}
 }
 

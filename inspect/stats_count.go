@@ -1,10 +1,7 @@
 package inspect
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/stateinspect/stateinspect/savepoint"
 	"github.com/stateinspect/stateinspect/savepoint/value"
@@ -23,14 +20,13 @@ type splitCounter struct {
 type tally struct {
 	StateStats
 	state *savepoint.State
-	top   int
 	edges [len(TimeEdges)]int64
 
 	keyGroup   int
 	groupStart int64 // Bytes when the current group began
 	current    keyTotal
-	largest    []keyTotal // by falling size
-	unranked   int        // a key of at most this size cannot join them any more
+	largest    ranking
+	unranked   int // a key of at most this size cannot join them any more
 	// scattered gathers the keys of a group whose rows need not be adjacent.
 	scattered *keyTable
 }
@@ -88,7 +84,7 @@ func (c *splitCounter) tallyOf(state *savepoint.State) *tally {
 	if t != nil {
 		return t
 	}
-	t = &tally{StateStats: *newStateStats(state), state: state, top: c.top}
+	t = &tally{StateStats: *newStateStats(state), state: state, largest: ranking{top: c.top}}
 	if state.Kind.Keyed() {
 		t.Spread = newSpread(state.Operator.MaxParallelism)
 	}
@@ -173,12 +169,11 @@ func (t *tally) endGroup(nextGroup int) (err error) {
 	return err
 }
 
-// countKey takes a key's whole total. Among keys of one size the lowest group and bytes win, whatever order the layout has.
+// countKey takes a key's whole total.
 func (t *tally) countKey(total keyTotal) {
 	t.Keys++
-	last := len(t.largest) - 1
-	if last == t.top-1 {
-		if t.unranked = int(t.largest[last].bytes); t.keyGroup <= t.largest[last].keyGroup {
+	if bar := t.largest.bar(); bar != nil {
+		if t.unranked = int(bar.bytes); t.keyGroup <= bar.keyGroup {
 			t.unranked--
 		}
 		if total.bytes <= int64(t.unranked) {
@@ -186,18 +181,7 @@ func (t *tally) countKey(total keyTotal) {
 		}
 	}
 	total.keyGroup = t.keyGroup
-	at, _ := slices.BinarySearchFunc(t.largest, total, func(a, b keyTotal) int {
-		return cmp.Or(cmp.Compare(b.bytes, a.bytes), a.keyGroup-b.keyGroup, bytes.Compare(a.key, b.key))
-	})
-	if at == t.top {
-		return
-	}
-	var space []byte
-	if last == t.top-1 {
-		space, t.largest = t.largest[last].key[:0], t.largest[:last]
-	}
-	total.key = append(space, total.key...)
-	t.largest = slices.Insert(t.largest, at, total)
+	t.largest.offer(total)
 }
 
 func (t *tally) finish() error {
@@ -208,7 +192,7 @@ func (t *tally) finish() error {
 		return err
 	}
 	var tape value.Tape
-	for _, total := range t.largest {
+	for _, total := range t.largest.ranked() {
 		key, err := t.state.Decode(savepoint.PartKey, total.key, &tape)
 		if err != nil {
 			return err
