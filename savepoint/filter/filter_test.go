@@ -76,18 +76,23 @@ var verdicts = map[string][]string{
 		`any([key == "a" for key in value.tags])`, `value.attrs == {"x": 1, "y z": {"deep": True}}`, `"x" in value.attrs`,
 		`value.get("typo", 1) == 1`, `hasattr(value, "cents")`, `value.byID[0].key == 7`, `sorted(value.attrs, key=lambda k: -len(k))[0] == "y z"`,
 		`type(value.blob) == "opaque"`, `"$opaque" in value.blob`, `value.blob["base64"] == "AQ=="`, `value.cents > 1 or value.typo > 1`,
+		`value.cents + value.count == 152`, `(value.cents - 160) // 3 == -4`, `(value.cents - 160) % 3 == 2`, `value.cents % -7 == -4`,
+		`value.cents * 2 > 100 * value.count`, `len(value.name) + len(value.attrs) + len(value.byID) == 6`, `len(value.at) == len("1970-01-01T00:00:00.5Z")`,
+		`value.cents + 9223372036854775807 > 0`, `-9223372036854775807 - value.cents < 0`, `value.cents * 4611686018427387904 > value.cents`,
+		`value.cents - 99999999999999999999 < 0`, `value.price + 1 > value.count`,
 	},
 	"false": {`value.cents < 100`, `value.cents == "150"`, `value.cents == None`, `value.cents < 1 and value.typo`, `value.name in []`},
 	"misfit": {
 		`value.typo == 1`, `value.typo != 1`, `not (value.typo == 1)`, `value.typo == None`, `value.typo > 1 or True`, `value.none.x == 1`,
 		`value.none > 1`, `not value.name > 1`, `value.name + 1 == 2`, `len(value.cents) > 0`, `value.tags[3] != 1`, `value.name.count != 1`,
 		`value.cents.startswith("1")`, `[x for x in value.cents]`, `value.cents[:1]`, `"a" in value.cents`, `value.attrs.items != 1`,
+		`value.cents + value.typo > 1`, `len(value.typo) == 0`, `value.tags % 2 == 0`,
 	},
 	"opaque": {
 		`value.blob.x == 1`, `value.blob["x"] == 1`, `value.blob != 1`, `value.blob == None`, `value.blob`, `not value.blob`, `len(value.blob)`,
 		`1 if value.blob else 0`, `"x" in str(value)`, `value.blob in [1]`, `1 in [value.blob]`, `value.blob.get("x")`, `hasattr(value.blob, "x")`,
 	},
-	"error": {`value.cents // 0`, `fail(value.name)`, `value.name * 1000000000`, `list(range(value.cents << 30))`},
+	"error": {`value.cents // 0`, `value.cents % (value.count - 2) == value.typo`, `fail(value.name)`, `value.name * 1000000000`, `list(range(value.cents << 30))`},
 }
 
 func TestVerdicts(t *testing.T) {

@@ -154,8 +154,8 @@ func (c *condition) spellings(shape *value.Shape, path []string) (texts []string
 // pins returns constants that a path into the key must equal one of, for the condition to hold.
 func (c *condition) pins(path []string) (constants []starlark.Value, pinned bool) {
 	if c.term != nil {
-		if s := c.term.shortcut; s != nil && s.root == fieldKey && slices.Equal(s.path, path) {
-			return s.only, s.only != nil
+		if s := c.term.shortcut; s != nil && s.only != nil && s.path.root == fieldKey && slices.Equal(s.path.names, path) {
+			return s.only, true
 		}
 		return nil, false
 	}

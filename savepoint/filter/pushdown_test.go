@@ -212,6 +212,7 @@ func TestSimpleComparisonsDoNotAllocate(t *testing.T) {
 	sp := open(t, demoCase)
 	for _, expr := range []string{
 		`state == "cart" and value.cents > 100`, `value.typo == 1`, `key.startswith("a") or value.stage in ("PAID", "OPEN")`, `value.coupon == None`,
+		`value.cents // value.items > 10 * len(key)`,
 	} {
 		test := mustCompile(t, expr).NewTest()
 		for row := range sp.Rows(t.Context(), savepoint.Query{State: "cart"}) {

@@ -12,14 +12,19 @@ import (
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
 
-// A shortcut answers the common kinds of term, a field against constants, with no interpreter and no
+// A shortcut answers the common kinds of term, a field against constants or a sum of whole numbers, with no interpreter and no
 // allocation. What it is not sure of it leaves to Starlark.
 type shortcut struct {
-	root field
-	path []string
-	test func(value.Value) answer
-	// only holds the constants that the field must equal one of, if that is the test.
+	try func(*evaluator) answer
+	// only holds the constants that the field at path must equal one of, if that is the test.
+	path *fieldPath
 	only []starlark.Value
+}
+
+// fieldPath is a row's field, and a chain of names that starts there.
+type fieldPath struct {
+	root  field
+	names []string
 }
 
 type answer uint8
@@ -38,27 +43,25 @@ func answerOf(holds bool) answer {
 	return no
 }
 
-func (s *shortcut) try(e *evaluator) answer {
-	v, err := e.field(s.root)
-	if err == errAbsent[s.root] { //nolint:errorlint // It is never wrapped.
-		return unfit
+// find answers yes with a value that is not opaque.
+func (p *fieldPath) find(e *evaluator) (value.Value, answer) {
+	v, err := e.field(p.root)
+	if err == errAbsent[p.root] { //nolint:errorlint // It is never wrapped.
+		return v, unfit
 	} else if err != nil {
-		return unsure
+		return v, unsure
 	}
-	for _, name := range s.path {
+	for _, name := range p.names {
 		child := v.Field(name)
 		switch {
 		case v.Kind() == value.Opaque:
-			return unsure
+			return v, unsure
 		case child.Kind() == value.Missing || !dialect.IsObject(v):
-			return unfit
+			return v, unfit
 		}
 		v = child
 	}
-	if v.Kind() == value.Opaque {
-		return unsure
-	}
-	return s.test(v)
+	return v, surely(v.Kind() != value.Opaque)
 }
 
 var mirrored = map[syntax.Token]syntax.Token{
@@ -77,10 +80,8 @@ func shortcutFor(expr syntax.Expr) *shortcut {
 		left, right := constant(e.X), constant(e.Y)
 		flipped, compares := mirrored[e.Op]
 		switch {
-		case compares && right != nil:
-			return comparing(e.X, e.Op, right)
-		case compares && left != nil:
-			return comparing(e.Y, flipped, left)
+		case compares:
+			return cmp.Or(comparing(e.X, e.Op, right), comparing(e.Y, flipped, left), comparingIntegers(e.X, e.Op, e.Y))
 		case e.Op != syntax.IN && e.Op != syntax.NOT_IN:
 		case right != nil:
 			return among(e.X, right, e.Op == syntax.IN)
@@ -111,8 +112,8 @@ func constant(expr syntax.Expr) starlark.Value {
 	return v
 }
 
-// on returns nil unless expr is a row's field, or a chain of names that starts at one.
-func on(expr syntax.Expr, test func(value.Value) answer) *shortcut {
+// pathOf returns nil for any other expression.
+func pathOf(expr syntax.Expr) *fieldPath {
 	var parent syntax.Expr
 	var name string
 	switch e := expr.(type) {
@@ -126,15 +127,30 @@ func on(expr syntax.Expr, test func(value.Value) answer) *shortcut {
 		parent, name = e.X, string(text)
 	default:
 		if root, ok := fieldOf(expr); ok {
-			return &shortcut{root: root, test: test}
+			return &fieldPath{root: root}
 		}
 		return nil
 	}
-	s := on(parent, test)
-	if s != nil {
-		s.path = append(s.path, name)
+	p := pathOf(parent)
+	if p != nil {
+		p.names = append(p.names, name)
 	}
-	return s
+	return p
+}
+
+// on returns nil unless expr is a path.
+func on(expr syntax.Expr, test func(value.Value) answer) *shortcut {
+	p := pathOf(expr)
+	if p == nil {
+		return nil
+	}
+	return &shortcut{path: p, try: func(e *evaluator) answer {
+		v, found := p.find(e)
+		if found != yes {
+			return found
+		}
+		return test(v)
+	}}
 }
 
 func onText(expr syntax.Expr, operand starlark.Value, test func(text, part []byte) bool) *shortcut {

@@ -109,6 +109,9 @@ func (o *object) Attr(name string) (starlark.Value, error) {
 	if f := o.find(name); f != nil {
 		return o.read(f), nil
 	}
+	if name == "get" && o.dict == nil {
+		return getMethod.BindReceiver(o), nil
+	}
 	dict := o.asDict()
 	if v, found, _ := dict.Get(starlark.String(name)); found {
 		return v, nil
@@ -118,6 +121,19 @@ func (o *object) Attr(name string) (starlark.Value, error) {
 	}
 	return nil, fmt.Errorf("there is no field %q, only %s", name, starlark.NewList(dict.Keys()))
 }
+
+// getMethod is a dict's, but needs none.
+var getMethod = starlark.NewBuiltin("get", func(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	var key, otherwise starlark.Value = nil, starlark.None
+	if err := starlark.UnpackPositionalArgs(b.Name(), args, kwargs, 1, &key, &otherwise); err != nil {
+		return nil, err
+	}
+	v, found, err := b.Receiver().(starlark.Mapping).Get(key)
+	if !found {
+		v = otherwise
+	}
+	return v, err
+})
 
 func (o *object) SetField(name string, v starlark.Value) error {
 	if f := o.find(name); f != nil {

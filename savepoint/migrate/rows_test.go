@@ -51,6 +51,7 @@ func TestAScriptCanChangeARowInAnyStyle(t *testing.T) {
 		`row["value"]["cents"] = row["value"]["cents"] + 4` + "\nreturn row",
 		"return dict(row, value = dict(row.value, cents = row.value.cents + 4))",
 		`return row | {"value": row.value | {"cents": row.value.get("cents") + 4}}`,
+		"row.value.cents = row.get('index', 7200) + (row.value.get('typo') or 0)\nreturn row",
 		"cart = row.value\nrow.value = None\ncart.cents += 4\nrow.value = cart\nreturn row",
 		"[row][0].values()[-1].cents += 4\nreturn row",
 		"for name in row.value:\n    pass\nrow.value[name], row.value.cents = row.value[name], len(row.value) * 1200\nreturn row",
