@@ -39,7 +39,11 @@ type storedList struct {
 func elementExtents(handle *metadata.OperatorState, size int64) ([][]extent, error) {
 	var offsets []int64
 	for _, state := range handle.States {
-		offsets = append(offsets, state.Offsets...)
+		if len(offsets) == 0 {
+			offsets = slices.Clip(state.Offsets) // One list of millions needs no copy.
+		} else {
+			offsets = append(offsets, state.Offsets...)
+		}
 	}
 	if len(offsets) > 0 && slices.Min(offsets) < 0 {
 		return nil, errors.New("_metadata has a negative offset for an operator state element")
@@ -64,6 +68,7 @@ func ElementSizes(handle *metadata.OperatorState) ([][]int64, error) {
 	extents, err := elementExtents(handle, handle.Stream.Size)
 	sizes := make([][]int64, len(handle.States))
 	for i, elements := range extents {
+		sizes[i] = slices.Grow(sizes[i], len(elements))
 		for len(elements) > 0 {
 			n := 1
 			for n < len(elements) && elements[n] == elements[0] {

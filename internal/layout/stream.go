@@ -34,16 +34,23 @@ type extent struct{ start, end int64 }
 
 // extentsOf ends each of offsets where the next greater one begins. Those below first are empty.
 func extentsOf(offsets []int64, first, size int64) ([]extent, error) {
-	sorted := append(slices.Clone(offsets), size)
-	slices.Sort(sorted)
-	if largest := sorted[len(sorted)-1]; largest > size {
-		return nil, fmt.Errorf("_metadata has an offset of %d in a stream of %d bytes", largest, size)
+	sorted, inOrder := offsets, slices.IsSorted(offsets)
+	if !inOrder {
+		sorted = slices.Sorted(slices.Values(offsets))
+	}
+	if last := len(sorted) - 1; last >= 0 && sorted[last] > size {
+		return nil, fmt.Errorf("_metadata has an offset of %d in a stream of %d bytes", sorted[last], size)
 	}
 	extents := make([]extent, len(offsets))
 	for i, start := range offsets {
 		if start >= first {
-			next, _ := slices.BinarySearch(sorted, start+1)
-			extents[i] = extent{start, sorted[min(next, len(sorted)-1)]}
+			next := i + 1
+			if !inOrder || next < len(sorted) && sorted[next] == start {
+				next, _ = slices.BinarySearch(sorted, start+1)
+			}
+			if extents[i] = (extent{start, size}); next < len(sorted) {
+				extents[i].end = sorted[next]
+			}
 		} else if start < -1 {
 			return nil, fmt.Errorf("_metadata has a negative offset (%d)", start)
 		}

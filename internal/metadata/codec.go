@@ -93,7 +93,7 @@ func parseOffsets(r *wire.Reader, n int) []int64 {
 	if n == 0 {
 		return nil
 	}
-	offsets := make([]int64, 0, min(n, maxKeyGroups))
+	offsets := make([]int64, 0, min(int64(n), r.Remaining()/8))
 	for ; n > 0 && !r.Failed(); n-- {
 		offsets = append(offsets, r.I64())
 	}
