@@ -15,7 +15,8 @@ import (
 // on its tape until it is read, and becomes a real dict only when a script does more than read and set those.
 type object struct {
 	fields []field
-	record value.Value // where the fields come from, unless this is a row
+	record value.Value // what the fields come from, if that is one
+	isRow  bool
 	pool   *objectPool
 
 	dict     *starlark.Dict // if set, it stands in for the fields
@@ -62,6 +63,24 @@ func (f *field) untouched() bool {
 		return current.dict == nil
 	}
 	return true
+}
+
+// Updated implements [dialect.Updater].
+func (o *object) Updated(entries []starlark.Tuple) starlark.Value {
+	if o.dict != nil {
+		return nil
+	}
+	for i := range o.fields {
+		if kind := o.fields[i].stored.Kind(); kind == value.Record || kind == value.List || kind == value.Map {
+			o.read(&o.fields[i]) // The copy must share what can be changed.
+		}
+	}
+	clone := o.pool.newObject(len(o.fields))
+	clone.fields, clone.record, clone.isRow = append(clone.fields, o.fields...), o.record, o.isRow
+	for _, entry := range entries {
+		_ = clone.SetKey(entry[0], entry[1]) // They have been keys before, and a new object is not frozen.
+	}
+	return clone
 }
 
 func (o *object) asDict() *starlark.Dict {
@@ -188,6 +207,8 @@ func (o *object) Binary(op syntax.Token, other starlark.Value, side starlark.Sid
 		return nil, nil //nolint:nilnil // That is how Starlark hears "not defined".
 	case side == starlark.Right:
 		return &object{dict: dict.Union(o.asDict())}, nil
+	case o.dict == nil:
+		return o.Updated(dict.Items()), nil
 	}
-	return &object{dict: o.asDict().Union(dict)}, nil
+	return &object{dict: o.dict.Union(dict)}, nil
 }

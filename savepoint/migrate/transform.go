@@ -48,7 +48,7 @@ func (t *transformer) objectOf(row *savepoint.Row) (_ *object, err error) {
 	}
 	const mostNumbers = 2
 	o := t.pool.newObject(len(t.place) + len(parts) + mostNumbers)
-	o.fields = append(o.fields, t.place...)
+	o.fields, o.isRow = append(o.fields, t.place...), true
 	for _, part := range parts {
 		if t.stored[part], err = row.Decode(part); err != nil {
 			return nil, err
@@ -84,7 +84,7 @@ func (t *transformer) transform(row *savepoint.Row) (revision savepoint.Revision
 	if revision.Delete = result == starlark.None; err != nil || revision.Delete {
 		return revision, err
 	}
-	if o, _ := result.(*object); o == argument && o.dict == nil {
+	if o, ok := result.(*object); ok && o.isRow && o.dict == nil {
 		for i := 0; i < len(o.fields) && err == nil; i++ {
 			if f := &o.fields[i]; !f.untouched() {
 				err = t.revise(&revision, f.name, f.current)

@@ -22,6 +22,7 @@ func Builtins() starlark.StringDict {
 		}
 	}
 	names["decimal"] = guarded(starlark.NewBuiltin("decimal", makeDecimal))
+	names[updatedHelper] = updated(names["dict"].(*starlark.Builtin))
 	for name, helper := range helpers {
 		names[name] = newHelper(name, helper)
 	}

@@ -31,6 +31,7 @@ func CompileScript(filename string, source []byte) (*starlark.Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	routeReturnedDicts(file)
 	replaceAll(file, routeOperator)
 	return starlark.FileProgram(file, Builtins().Has)
 }
