@@ -148,7 +148,7 @@ func valuesOf(t *testing.T, sp *savepoint.Savepoint, q savepoint.Query) (values 
 func TestListsCloseUpAndTakeImportsInOrder(t *testing.T) {
 	q := savepoint.Query{Operator: "primitives", State: "list", Keys: []string{"new"}}
 	const place = `{"operator":"primitives","state":"list","key":"new",`
-	sp := rewrite(t, fixture(t, zoo), importing("\uFEFF"+place+`"value":4}`+"\r\n"+place+`"index":9,"value":3}`+"\n"+place+`"value":44}`+"\n\n"+place+`"index":2,"value":1}`))
+	sp := rewrite(t, fixture(t, zoo), importing("\uFEFF"+place+`"value":4}`+"\r\n"+place+`"index":9,"value":3}`+"\r"+place+`"value":44}`+"\n\n"+place+`"index":2,"value":1}`))
 	if got := valuesOf(t, sp, q); !slices.Equal(got, []string{"1", "3", "4", "44"}) {
 		t.Fatalf("the imported list is %v", got)
 	}

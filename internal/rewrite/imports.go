@@ -55,6 +55,7 @@ func (j *Job) readImport(ctx context.Context, from *Import) error {
 	r := importReader{job: j, operators: map[string]*operator{}, states: map[[2]string]*layout.State{}, keyedHeads: map[string]importTarget{}}
 	lines := bufio.NewScanner(file)
 	lines.Buffer(make([]byte, 0, 256<<10), math.MaxInt32)
+	lines.Split(scanRows)
 	for n := 1; lines.Scan() && ctx.Err() == nil; n++ {
 		row := importedRow{from: from, line: n, text: bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))}
 		switch {
@@ -71,6 +72,19 @@ func (j *Job) readImport(ctx context.Context, from *Import) error {
 		return fmt.Errorf("%s: %w", from.Name, err)
 	}
 	return ctx.Err()
+}
+
+// scanRows also ends a line at a lone CR behind a row.
+func scanRows(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	within := line
+	if advance == 0 {
+		within = bytes.TrimSuffix(data, []byte("\r")) // Its LF may be yet to come.
+	}
+	if end := bytes.IndexByte(within, '\r'); end > 0 && within[end-1] == '}' {
+		return end + 1, within[:end], nil
+	}
+	return advance, line, err
 }
 
 func (r *importReader) add(ctx context.Context, row importedRow) error {
