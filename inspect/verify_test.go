@@ -164,3 +164,19 @@ func TestVerifyFindsKeyGroupsOfAnotherSubtask(t *testing.T) {
 		t.Error(findings)
 	}
 }
+
+func TestVerifyHoldsOperatorStateToItsHeader(t *testing.T) {
+	for want, change := range map[string]func(*metadata.StateOffsets){
+		"as operator-union state, and the header as broadcast": func(s *metadata.StateOffsets) { s.Mode = metadata.ModeUnion },
+		"has 0 offsets for the broadcast state":                func(s *metadata.StateOffsets) { s.Offsets = nil },
+		"has 2 offsets for the broadcast state":                func(s *metadata.StateOffsets) { s.Offsets = slices.Repeat(s.Offsets, 2) },
+	} {
+		sp := editedCase(t, demoCase, func(s *metadata.Snapshot) {
+			states := storedOperator(s, "fraud-rules").Subtasks[0].ManagedOperator.States
+			change(&states[slices.IndexFunc(states, func(s metadata.StateOffsets) bool { return s.Mode == metadata.ModeBroadcast })])
+		})
+		if findings := verify(t, sp); !report.HasErrors(findings) || !strings.Contains(fmt.Sprint(findings), want) {
+			t.Errorf("want %q, got %v", want, findings)
+		}
+	}
+}

@@ -90,11 +90,22 @@ func (s *stored) loadLabels(ctx context.Context, sp *savepoint.Savepoint) error 
 				return err
 			}
 			part := listPart{row.State.Name, modeOf(row.State.Kind), row.Subtask}
-			lists.labels[part] = append(lists.labels[part], cmp.Or(label(element), fmt.Sprintf("#%d.%d", row.Subtask, row.Index)))
+			lists.labels[part] = append(lists.labels[part], cmp.Or(label(element), position(row.Subtask, row.Index)))
+		}
+	}
+	for part, before := range lists.before {
+		// One row stands for all elements whose borders only the job's classes know.
+		if labels := lists.labels[part]; small[listName{part.state, part.mode}] != nil && len(labels) != len(before)-1 {
+			lists.labels[part] = nil
+			for index := range len(before) - 1 {
+				lists.labels[part] = append(lists.labels[part], position(part.subtask, index))
+			}
 		}
 	}
 	return err
 }
+
+func position(subtask, index int) string { return fmt.Sprintf("#%d.%d", subtask, index) }
 
 // label is empty for bytes and for large elements, which their position names better.
 func label(element value.Value) string {

@@ -152,12 +152,9 @@ func (h *Handle) Lists() ([]List, error) {
 	if err != nil {
 		return nil, h.readError(context.Background(), err)
 	}
-	kinds := map[metadata.Mode]Kind{
-		metadata.ModeSplit: KindOperatorList, metadata.ModeUnion: KindOperatorUnion, metadata.ModeBroadcast: KindBroadcast,
-	}
 	lists := make([]List, len(sizes))
 	for i, state := range h.lists.States {
-		lists[i] = List{Name: state.Name, Kind: kinds[state.Mode], ElementBytes: sizes[i]}
+		lists[i] = List{Name: state.Name, Kind: layout.KindOf(state.Mode), ElementBytes: sizes[i]}
 	}
 	return lists, nil
 }

@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"github.com/stateinspect/stateinspect/internal/flinktest"
+	"github.com/stateinspect/stateinspect/internal/metadata"
+	"github.com/stateinspect/stateinspect/internal/must"
+	"github.com/stateinspect/stateinspect/internal/wire"
 )
 
 var (
@@ -36,8 +39,7 @@ func everyVerb(dir, whole, output string) [][]string {
 }
 
 // damage returns a changed copy of data, and what was done to it.
-func damage(random *rand.Rand, data []byte) (changed []byte, how string, truncated bool) {
-	at := random.IntN(len(data))
+func damage(random *rand.Rand, data []byte, at int) (changed []byte, how string, truncated bool) {
 	changed = slices.Clone(data)
 	switch random.IntN(4) {
 	case 0:
@@ -49,6 +51,23 @@ func damage(random *rand.Rand, data []byte) (changed []byte, how string, truncat
 	bit := byte(1) << random.IntN(8)
 	changed[at] ^= bit
 	return changed, fmt.Sprintf("bit %#x flipped at %d", bit, at), false
+}
+
+// structureOf returns where a _metadata has its counts, codes and offsets. Chance would seldom hit those, among its text and inline state.
+func structureOf(t *testing.T, data []byte) (places []int) {
+	t.Helper()
+	blanked := slices.Clone(data)
+	for _, stream := range must.Get(metadata.Parse(wire.NewReader(data)))(t).Streams() {
+		if stream.Code == metadata.StreamInline {
+			copy(blanked[stream.Offset:], strings.Repeat("x", int(stream.Size)))
+		}
+	}
+	for at, b := range blanked {
+		if b < ' ' {
+			places = append(places, at)
+		}
+	}
+	return places
 }
 
 // runCapped fails the test if a run hangs, allocates far more than a fixture could need, or fails without a word.
@@ -81,9 +100,15 @@ func TestDamagedFixtures(t *testing.T) {
 			_, _ = name.Write([]byte(c.Name))
 			random := rand.New(rand.NewPCG(*faultSeed, name.Sum64()))
 			rows := sortedRows(stateinspect(t, "dump", dir).stdout)
+			index := files[slices.IndexFunc(files, func(f copiedFile) bool { return filepath.Base(f.path) == metadata.FileName })]
+			structure := structureOf(t, index.data)
 			for range *faultsPerCase {
 				file := files[random.IntN(len(files))]
-				changed, how, truncated := damage(random, file.data)
+				at := random.IntN(len(file.data))
+				if random.IntN(2) == 0 {
+					file, at = index, structure[random.IntN(len(structure))]
+				}
+				changed, how, truncated := damage(random, file.data, at)
 				what := filepath.Base(file.path) + ", " + how
 				if t.Log(what); os.WriteFile(file.path, changed, 0o600) != nil {
 					t.Fatal("cannot write", file.path)

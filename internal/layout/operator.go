@@ -35,6 +35,11 @@ type storedList struct {
 	elements []extent
 }
 
+// KindOf returns the kind of the operator state that has a mode.
+func KindOf(mode metadata.Mode) Kind {
+	return [...]Kind{metadata.ModeSplit: KindOperatorList, metadata.ModeUnion: KindOperatorUnion, metadata.ModeBroadcast: KindBroadcast}[mode]
+}
+
 // elementExtents bounds each element of each state, in the handle's order.
 func elementExtents(handle *metadata.OperatorState, size int64) ([][]extent, error) {
 	var offsets []int64
@@ -123,6 +128,12 @@ func (o *operatorState) pairWithHeader(handle *metadata.OperatorState, extents [
 		index := slices.IndexFunc(o.States, func(s *State) bool { return s.Name == stored.Name })
 		if index < 0 {
 			return faultAt(o.blob, 0, fmt.Errorf("_metadata lists state %q, which the header lacks", stored.Name))
+		}
+		switch kind := o.States[index].Kind; {
+		case kind != KindRaw && kind != KindOf(stored.Mode):
+			return faultAt(o.blob, 0, fmt.Errorf("_metadata has %q as %s state, and the header as %s", stored.Name, KindOf(stored.Mode), kind))
+		case kind == KindBroadcast && len(stored.Offsets) != 1:
+			return faultAt(o.blob, 0, fmt.Errorf("_metadata has %d offsets for the broadcast state %q, which takes one", len(stored.Offsets), stored.Name))
 		}
 		if elements := extents[i]; len(elements) > 0 {
 			o.lists = append(o.lists, storedList{o.States[index], elements})

@@ -57,6 +57,13 @@ func parseOperatorState(r *wire.Reader) *OperatorState {
 		r.Failf("unknown operator state handle code %d", code)
 	}
 	h := &OperatorState{States: parseList(r, parseStateOffsets)}
+	names := map[string]bool{}
+	for _, state := range h.States {
+		if names[state.Name] {
+			r.Failf("a subtask lists operator state %q twice", state.Name)
+		}
+		names[state.Name] = true
+	}
 	if code == mergedOperatorStateCode {
 		h.Merging = &FileMerging{TaskOwnedDir: r.UTF(), SharedDir: r.UTF(), Empty: r.Bool()}
 	}
