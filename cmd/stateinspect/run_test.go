@@ -24,6 +24,7 @@ func stateinspect(t testing.TB, args ...string) outcome {
 	var stdout, stderr strings.Builder
 	a := &app{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr, now: func() time.Time { return testClock }}
 	status := run(t.Context(), args, a)
+	*a = app{} // Cobra keeps each run's completions in a global table, and with them all that the app holds.
 	return outcome{status, stdout.String(), stderr.String()}
 }
 
