@@ -69,14 +69,7 @@ func (s *Sorter) record(h heldRecord) Record {
 // eight bytes at a time, as numbers that lie beside the records, so a long common start is read only once.
 func (s *Sorter) sortFrom(held []heldRecord, agreed int) {
 	const few = 8
-	longest := 0
-	for i := 0; i < len(held) && len(held) > few; i++ {
-		var prefix [8]byte
-		key := s.record(held[i]).Key
-		copy(prefix[:], key[min(agreed, len(key)):])
-		held[i].prefix, longest = binary.BigEndian.Uint64(prefix[:]), max(longest, len(key))
-	}
-	if longest <= agreed {
+	if len(held) <= few || !s.loadPrefixes(held, agreed) {
 		slices.SortFunc(held, func(a, b heldRecord) int {
 			return cmp.Or(bytes.Compare(s.record(a).Key, s.record(b).Key), a.start-b.start)
 		})
@@ -93,6 +86,17 @@ func (s *Sorter) sortFrom(held []heldRecord, agreed int) {
 		}
 		held = held[n:]
 	}
+}
+
+// loadPrefixes reports whether any key has bytes from this offset on.
+func (s *Sorter) loadPrefixes(held []heldRecord, offset int) (more bool) {
+	for i, h := range held {
+		var prefix [8]byte
+		key := s.record(h).Key
+		more = copy(prefix[:], key[min(offset, len(key)):]) > 0 || more
+		held[i].prefix = binary.BigEndian.Uint64(prefix[:])
+	}
+	return more
 }
 
 func (s *Sorter) sortedHeld(yield func(Record, error) bool) {
