@@ -61,8 +61,14 @@ func (r *importedRow) unpack(packed *wire.Reader) {
 	r.text = append(r.text[:shared], packed.Framed()...)
 }
 
-func newImported(from *Import) *imported {
-	return &imported{Import: from, spool: spill.Buffer{Memory: 64 << 10}, stretches: map[importPlace][]stretch{}, states: map[string]bool{}}
+// importedFrom returns the operator's rows from the file that is being read.
+func (op *operator) importedFrom(from *Import) *imported {
+	if last := len(op.imports) - 1; last >= 0 && op.imports[last].Import == from {
+		return op.imports[last]
+	}
+	rows := &imported{Import: from, spool: spill.Buffer{Memory: 64 << 10}, stretches: map[importPlace][]stretch{}, states: map[string]bool{}}
+	op.imports, op.job.closers = append(op.imports, rows), append(op.job.closers, rows.spool.Close)
+	return rows
 }
 
 func (rows *imported) add(place importPlace, row importedRow, scratch *wire.Writer) error {

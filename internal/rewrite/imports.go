@@ -12,7 +12,6 @@ import (
 
 	"github.com/stateinspect/stateinspect/internal/layout"
 	"github.com/stateinspect/stateinspect/internal/metadata"
-	"github.com/stateinspect/stateinspect/internal/serde"
 	"github.com/stateinspect/stateinspect/internal/wire"
 	"github.com/stateinspect/stateinspect/savepoint/value"
 )
@@ -42,8 +41,8 @@ type importReader struct {
 const mostHeads = 1 << 16
 
 type importTarget struct {
-	op    *operator
-	state *layout.State
+	rows  *imported
+	state string
 }
 
 func (j *Job) readImport(ctx context.Context, from *Import) error {
@@ -96,25 +95,22 @@ func (r *importReader) add(ctx context.Context, row importedRow) error {
 	if err != nil {
 		return err
 	}
-	to, err := r.locate(fields)
+	op, state, err := r.locate(fields)
 	if err != nil {
 		return err
 	}
-	if err := checkKind(fields.Field("kind"), to.state); err != nil {
-		return fmt.Errorf("%s: %w", to.op.at(to.state.Name), err)
+	if err := checkKind(fields.Field("kind"), state); err != nil {
+		return fmt.Errorf("%s: %w", op.at(state.Name), err)
 	}
-	if to.state.Kind == layout.KindCoordinator {
-		return to.op.checkCoordinator(ctx, to.state, fields.Field("value"))
+	if state.Kind == layout.KindCoordinator {
+		return op.checkCoordinator(ctx, state, fields.Field("value"))
 	}
-	place, err := to.op.placeOf(to.state, fields)
+	place, err := op.placeOf(state, fields)
 	if err != nil {
 		return err
 	}
-	if last := len(to.op.imports) - 1; last < 0 || to.op.imports[last].Import != row.from {
-		to.op.imports = append(to.op.imports, newImported(row.from))
-		r.job.closers = append(r.job.closers, to.op.imports[last+1].spool.Close)
-	}
-	to.op.imports[len(to.op.imports)-1].states[to.state.Name] = true
+	to := importTarget{op.importedFrom(row.from), state.Name}
+	to.rows.states[state.Name] = true
 	if place == keyedPlace && len(r.keyedHeads) < mostHeads && r.namesState(head) {
 		r.keyedHeads[string(head)] = to
 	}
@@ -135,8 +131,8 @@ func (r *importReader) namesState(head []byte) bool {
 }
 
 func (r *importReader) spool(to importTarget, place importPlace, row importedRow) error {
-	row.state = to.state.Name
-	return to.op.imports[len(to.op.imports)-1].add(place, row, &r.record)
+	row.state = to.state
+	return to.rows.add(place, row, &r.record)
 }
 
 func (op *operator) placeOf(state *layout.State, fields value.Value) (importPlace, error) {
@@ -157,16 +153,16 @@ func (op *operator) placeOf(state *layout.State, fields value.Value) (importPlac
 	return place, nil
 }
 
-func (r *importReader) locate(fields value.Value) (importTarget, error) {
+func (r *importReader) locate(fields value.Value) (*operator, *layout.State, error) {
 	name, err := fields.Field("operator").ToText()
 	if err != nil {
-		return importTarget{}, value.Within(".operator", err)
+		return nil, nil, value.Within(".operator", err)
 	}
 	op := r.operators[string(name)]
 	if op == nil {
 		found, err := r.job.Imports[0].Find(string(name))
 		if err != nil {
-			return importTarget{}, err
+			return nil, nil, err
 		}
 		op = r.job.operators[slices.Index(r.job.Operators, found)]
 		r.operators[string(name)] = op
@@ -176,7 +172,7 @@ func (r *importReader) locate(fields value.Value) (importTarget, error) {
 	if r.states[id] == nil {
 		r.states[id], err = op.stateToImport(id[1])
 	}
-	return importTarget{op, r.states[id]}, err
+	return op, r.states[id], err
 }
 
 // stateToImport finds a state by its name in the source, or else by its new one.
@@ -202,21 +198,10 @@ func (op *operator) stateToImport(name string) (*layout.State, error) {
 	return cmp.Or(stored, renamed), nil
 }
 
-func sameJSON(typ serde.Type, data []byte, v value.Value) bool {
-	var tape value.Tape
-	mark := tape.Mark()
-	return serde.DecodeWhole(new(wire.Reader), typ, data, &tape) == nil && tape.Value(mark).SameJSON(v)
-}
-
-// sameValue compares with the value as dump shows it, with and without --raw.
-func sameValue(e *layout.Entry, v value.Value) bool {
-	return sameJSON(e.State.Value, e.Value, v) || sameJSON(e.State.Stored, e.Value, v)
-}
-
 // checkCoordinator lets a whole dump through, in which the coordinator's row is the stored one.
 func (op *operator) checkCoordinator(ctx context.Context, state *layout.State, v value.Value) error {
 	data, err := op.readStream(ctx, op.Stored.Coordinator)
-	if err == nil && !sameValue(&layout.Entry{State: state, Value: data}, v) {
+	if err == nil && !new(reviser).sameValue(&layout.Entry{State: state, Value: data}, v) {
 		return fmt.Errorf("%s: a coordinator's state cannot be imported. Leave its row out", op.At)
 	}
 	return err

@@ -123,7 +123,7 @@ func (r *listRows) eachSorted(sorter *spill.Sorter, yield func(*layout.Entry) er
 			row.from = r.op.imports[number-1].Import
 			row.unpack(&packed)
 			imported, fields, err := encoder.encode(row, r.merged)
-			if collides && wasStored && (err == nil && bytes.Equal(stored.Value, imported.Value) || sameValue(stored, fields.Field("value"))) {
+			if collides && wasStored && (err == nil && bytes.Equal(stored.Value, imported.Value) || encoder.sameValue(stored, fields.Field("value"))) {
 				continue
 			} else if err != nil {
 				return r.cannotImport(row, err)

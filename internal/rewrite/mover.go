@@ -79,7 +79,7 @@ func (m *mover) movePiece(p piece) error {
 		Groups: p.groups, Progress: m.task.progress, Want: func(s *layout.State) bool { return m.schema.inputs[s].target != nil },
 		// Rows that no step looks at move together, unless the heap's lack of delimiters hides their borders.
 		Sum:       p.Format == layout.Canonical || p.Format == layout.RocksDB,
-		Folding:   func(s *layout.State) layout.Folding { return layout.Folding{Off: !m.folds(p.handle, s)} },
+		Folding:   func(s *layout.State) layout.Folding { return layout.Folding{Off: !m.laneOf(p.handle, s).folds} },
 		OmitLarge: p.Format == layout.Canonical,
 	}
 	var state *layout.State
@@ -101,13 +101,6 @@ func (m *mover) movePiece(p piece) error {
 	return m.task.ctx.Err()
 }
 
-func (m *mover) folds(h *handle, state *layout.State) bool {
-	// In an indexed batch, folded elements are one entry, which no other can come between. Where a fold ends depends on how the
-	// source arrives, and so could differ between the twins of a shard.
-	indexed := m.batch.Indexed && state.Kind == layout.KindList
-	return m.laneOf(h, state).isPlain() && (!indexed || m.op.job.Shards == 0 && !m.op.mayGainRows(state.Name))
-}
-
 func (h *handle) cannotRead(ctx context.Context, err error) error {
 	if _, hidden := errors.AsType[*layout.HiddenError](err); hidden {
 		return fmt.Errorf("this edit rewrites keyed rows, and would lose some: %w", h.Explain(ctx, err))
@@ -118,7 +111,12 @@ func (h *handle) cannotRead(ctx context.Context, err error) error {
 // laneOf returns nil for a state that the output lacks.
 func (m *mover) laneOf(h *handle, state *layout.State) *lane {
 	if in := m.schema.inputs[state]; m.lanes[state] == nil && in.target != nil {
-		m.lanes[state] = m.op.newLane(m.task, h, state, in)
+		l := m.op.newLane(m.task, h, state, in)
+		// In an indexed batch, folded elements are one entry, which no other can come between. Where a fold ends depends on how the
+		// source arrives, and so could differ between the twins of a shard.
+		indexed := m.batch.Indexed && state.Kind == layout.KindList
+		l.folds = l.isPlain() && (!indexed || m.op.job.Shards == 0 && !m.op.mayGainRows(state.Name))
+		m.lanes[state] = l
 	}
 	return m.lanes[state]
 }

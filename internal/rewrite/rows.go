@@ -20,6 +20,7 @@ type lane struct {
 	*target
 	// edits are the user's, and the conversion to the merged types; retype leads on to the new ones.
 	edits, retype []step
+	folds         bool // a key's rows may move together
 }
 
 func (op *operator) newLane(t *task, h *handle, state *layout.State, in input) *lane {
@@ -209,16 +210,22 @@ func (r *reviser) encode(part int, typ serde.Type, v value.Value, data *[]byte, 
 	w.Reset()
 	if fresh {
 		err = serde.EncodeWhole(w, typ, v)
-	} else if err = serde.EncodeOver(w, typ, v, *data); err == nil && bytes.Equal(w.Buf, *data) {
+	} else if err = serde.EncodeOver(w, typ, v, *data); err == nil && bytes.Equal(w.Buf, *data) || r.decodesTo(typ, *data, v) {
 		return false, nil
-	} else {
-		r.tape.Reset()
-		if mark := r.tape.Mark(); serde.DecodeWhole(&r.reader, typ, *data, &r.tape) == nil && r.tape.Value(mark).SameJSON(v) {
-			return false, nil
-		}
 	}
 	*data = w.Buf
 	return true, err
+}
+
+func (r *reviser) decodesTo(typ serde.Type, data []byte, v value.Value) bool {
+	r.tape.Reset()
+	mark := r.tape.Mark()
+	return serde.DecodeWhole(&r.reader, typ, data, &r.tape) == nil && r.tape.Value(mark).SameJSON(v)
+}
+
+// sameValue compares with the value as dump shows it, with and without --raw.
+func (r *reviser) sameValue(e *layout.Entry, v value.Value) bool {
+	return r.decodesTo(e.State.Value, e.Value, v) || r.decodesTo(e.State.Stored, e.Value, v)
 }
 
 // revalue sets the value and the time of its last access.
@@ -234,7 +241,7 @@ func (r *reviser) revalue(e *layout.Entry, rev *Revision, fresh bool) (differs b
 	case v.Kind() == value.Missing && rev.LastAccess == nil:
 		return false, nil
 	case v.Kind() == value.Null && state.Kind == layout.KindMap && (!state.TTL || rev.LastAccess == nil && len(e.Value) == 0):
-		if e.Flags&layout.Null != 0 || !fresh && sameValue(e, v) {
+		if e.Flags&layout.Null != 0 || !fresh && r.sameValue(e, v) {
 			return false, nil
 		}
 		e.Value, e.Flags = nil, e.Flags|layout.Null
